@@ -1,0 +1,51 @@
+"""Quantum classification with a guarantee and a bill."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that a command pays only for the libraries that it needs.
+_HOMES = {
+    "Ensemble": "_qerm.sources.ensemble",
+    "Experiment": "_qerm.experiment",
+    "Measurements": "_qerm.measurements.base",
+    "QERMClassifier": "_qerm.classifier",
+    "QKNeighborsClassifier": "_knn.classifier",
+    "Selection": "_qerm.selection",
+    "States": "_qerm.sources.states",
+    "estimate_distances": "_knn.subroutines",
+    "find_smallest": "_knn.subroutines",
+    "learn": "_qerm.learning",
+    "plan": "_qerm.planning",
+}
+_SUBMODULES = ("circuits", "datasets")
+
+__all__ = [*_HOMES, *_SUBMODULES]  # noqa: PLE0604
+
+if TYPE_CHECKING:
+    from bornlearn import circuits as circuits
+    from bornlearn import datasets as datasets
+    from bornlearn._knn.classifier import QKNeighborsClassifier as QKNeighborsClassifier
+    from bornlearn._knn.subroutines import estimate_distances as estimate_distances
+    from bornlearn._knn.subroutines import find_smallest as find_smallest
+    from bornlearn._qerm.classifier import QERMClassifier as QERMClassifier
+    from bornlearn._qerm.experiment import Experiment as Experiment
+    from bornlearn._qerm.learning import learn as learn
+    from bornlearn._qerm.measurements.base import Measurements as Measurements
+    from bornlearn._qerm.planning import plan as plan
+    from bornlearn._qerm.selection import Selection as Selection
+    from bornlearn._qerm.sources.ensemble import Ensemble as Ensemble
+    from bornlearn._qerm.sources.states import States as States
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,5 @@
+"""``python -m bornlearn``."""
+
+from bornlearn._cli import main
+
+main()

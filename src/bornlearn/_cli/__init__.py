@@ -1,0 +1,30 @@
+"""The ``bornlearn`` command. Each command imports its libraries only when it runs."""
+
+import sys
+
+import typer
+
+from bornlearn._cli.console import note
+
+app = typer.Typer(
+    help="Quantum classification with a guarantee and a bill.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Plain help starts several times sooner than Rich's.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+def main() -> None:
+    """Run the command line. Bad input ends in one line and exit code 2."""
+    try:
+        app(prog_name="bornlearn")
+    except (ValueError, OSError) as error:
+        note("error: " + " ".join(str(error).split()))
+        sys.exit(2)

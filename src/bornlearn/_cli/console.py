@@ -1,0 +1,59 @@
+"""What every command shares: common options, results on stdout, notes on stderr."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+SeedOption = Annotated[int | None, typer.Option(min=0, help="Make the run repeatable.")]
+
+
+def printable(text: object) -> str:
+    """``text`` with control characters spelled out, so that it cannot drive the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
+
+
+def say(text: object) -> None:
+    """Print a result."""
+    print(printable(text))
+
+
+def note(text: object) -> None:
+    """Print a remark that is not part of the result."""
+    print(printable(text), file=sys.stderr)
+
+
+def say_json(result: Mapping[str, Any]) -> None:
+    """Print a result for other programs."""
+    print(json.dumps(result, allow_nan=False))
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table. Cells are plain text, never markup."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = [Column(Text(printable(title)), overflow="fold") for title in header]
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[float, float | None], None]]:
+    """Yield ``update(done, total)``, which moves a bar if stderr is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda _done, _total: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

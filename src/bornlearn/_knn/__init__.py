@@ -1,0 +1,1 @@
+"""Quantum nearest neighbours: metric, oracle, search, vote."""

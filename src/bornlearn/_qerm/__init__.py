@@ -1,0 +1,1 @@
+"""Quantum empirical risk minimisation: one ask/tell loop and its parts."""

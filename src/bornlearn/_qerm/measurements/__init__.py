@@ -1,0 +1,1 @@
+"""Classes of candidate measurements, a file per kind."""

@@ -1,0 +1,1 @@
+"""Whatever answers a request with counts, a file per kind."""

@@ -1,0 +1,1 @@
+"""Plain Qiskit circuits, and everything else that needs Qiskit."""

@@ -1,0 +1,1 @@
+"""Slow, literal twins of the fast paths. Nothing here imports bornlearn."""
