@@ -1,0 +1,61 @@
+"""Read OpenQASM 2 and 3 into Qiskit circuits, safely."""
+
+import re
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bornlearn._checks import check_limit
+from bornlearn.circuits.qasm._source import MAX_FILE_BYTES, Source
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+__all__ = ["load_qasm", "read_qasm"]
+
+
+def load_qasm(text: str, *, name: str = "<text>") -> "QuantumCircuit":
+    """Turn an OpenQASM 2 or 3 program into a circuit.
+
+    Loops and the program's own gates are written out, and no included file is ever opened.
+
+    Parameters
+    ----------
+    text
+        The program.
+    name
+        What errors call it.
+
+    Returns
+    -------
+    QuantumCircuit
+        Gates with numeric angles, and any resets, measurements and ``if_else`` blocks. Qubits are
+        in the order of their declaration.
+
+    Raises
+    ------
+    ValueError
+        If the program is invalid, describes no state or passes a limit. The message gives the
+        name, the line and the cause.
+    """
+    if not isinstance(text, str):
+        raise ValueError(f"text must be an OpenQASM program as a str, got {type(text).__name__}")
+    check_limit(f"{name}: the number of characters", len(text), MAX_FILE_BYTES, "shorten it")
+    source = Source(re.sub(r"\r\n?", "\n", text.lstrip("\ufeff")), name)
+    if source.version() == 2:
+        from bornlearn.circuits.qasm._version2 import load
+    else:
+        from bornlearn.circuits.qasm._version3 import load
+    circuit = load(source)
+    if not circuit.num_qubits:
+        raise source.error(1, "the program declares no qubits, so it describes no state")
+    return circuit
+
+
+def read_qasm(path: str | PathLike[str]) -> "QuantumCircuit":
+    """Read an OpenQASM 2 or 3 file; see `load_qasm`."""
+    path = Path(path)
+    if not path.is_file():
+        raise ValueError(f"{path}: no such file")
+    check_limit(f"{path}: the size in bytes", path.stat().st_size, MAX_FILE_BYTES, "shorten it")
+    return load_qasm(path.read_text(encoding="utf-8", errors="replace"), name=str(path))
