@@ -1,0 +1,35 @@
+"""Users' files as bytes and as text, within a size limit."""
+
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+from bornlearn._checks import check_limit
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+MAX_FILE_BYTES = 2**29
+
+
+def read_bytes(path: FilePath) -> bytes:
+    """The content of a file or a pipe of at most `MAX_FILE_BYTES`."""
+    what, way_out = f"{path}: the size in bytes", "split the file, or pass arrays from Python"
+    try:
+        check_limit(what, Path(path).stat().st_size, MAX_FILE_BYTES, way_out)
+        with open(path, "rb") as file:
+            raw = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise ValueError(f"{path}: cannot be read: {error.strerror}") from error
+    check_limit(what, len(raw), MAX_FILE_BYTES, way_out)
+    return raw
+
+
+def read_text(path: FilePath, *, encoding: str | None = None) -> str:
+    """A text file's content, with ``\\n`` for every line ending and no byte-order mark."""
+    return decode(read_bytes(path), path, encoding=encoding)
+
+
+def decode(raw: bytes, path: FilePath, *, encoding: str | None = None) -> str:
+    """`read_text` for bytes that are already in memory."""
+    text = raw.decode(encoding or "utf-8").removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
