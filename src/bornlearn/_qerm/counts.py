@@ -1,0 +1,100 @@
+"""What a source answers: how often each label came with each outcome."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bornlearn._checks import check_limit
+from bornlearn._physics.paulis import Words, pack_bits, unpack_bits
+
+if TYPE_CHECKING:
+    from bornlearn._qerm.settings import Setting
+
+MAX_SHOTS = 2**53
+"""Shots of one setting. Past this, floating point cannot hold every count."""
+
+
+class Counts(NamedTuple):
+    """Rows of (label, outcome, count). They need not be distinct and their order means nothing.
+
+    ``labels`` indexes the sorted labels; for two copies a shot it is first * n_labels + second.
+    """
+
+    labels: NDArray[np.int64]
+    outcomes: Words
+    counts: NDArray[np.int64]
+
+    @property
+    def shots(self) -> int:
+        """The total count."""
+        return int(self.counts.sum())
+
+    @classmethod
+    def from_mapping(
+        cls, mapping: Mapping[Any, Mapping[str, int]], labels: Sequence[Any], setting: "Setting"
+    ) -> "Counts":
+        """Check and read ``{label: {bits: count}}``, with bit 0 rightmost."""
+        if not isinstance(mapping, Mapping):
+            raise ValueError(
+                f"counts must be {{label: {{bits: count}}}}, got {type(mapping).__name__}"
+            )
+        position = {key: index for index, key in enumerate(_keys(labels, setting))}
+        indices, texts, counts = [], [], []
+        for label, table in mapping.items():
+            if label not in position:
+                wanted = "one" if setting.copies == 1 else "a pair"
+                raise ValueError(
+                    f"each label in counts must be {wanted} of {list(labels)!r}, got {label!r}"
+                )
+            if not isinstance(table, Mapping):
+                raise ValueError(f"counts[{label!r}] must be {{bits: count}}, got {table!r}")
+            for bits, count in table.items():
+                text = _check_bits(bits, setting.n_bits, label)
+                if whole := _check_whole(count, label, bits):
+                    indices.append(position[label])
+                    texts.append(text)
+                    counts.append(whole)
+        check_limit("the total of counts", sum(counts), MAX_SHOTS, "check the counts")
+        digits = np.frombuffer("".join(texts).encode(), np.uint8).reshape(-1, setting.n_bits)
+        outcomes = pack_bits(digits[:, ::-1] & 1)
+        return cls(np.array(indices, np.int64), outcomes, np.array(counts, np.int64))
+
+    def to_mapping(self, labels: Sequence[Any], setting: "Setting") -> dict[Any, dict[str, int]]:
+        """``{label: {bits: count}}``, merged and sorted, with no zero counts."""
+        keys = _keys(labels, setting)
+        digits = unpack_bits(self.outcomes, setting.n_bits)[:, ::-1] + ord("0")
+        texts = [row.tobytes().decode() for row in digits]
+        mapping: dict[Any, dict[str, int]] = {}
+        rows = zip(self.labels.tolist(), texts, self.counts.tolist(), strict=True)
+        for index, text, count in sorted(rows):
+            if count:
+                table = mapping.setdefault(keys[index], {})
+                table[text] = table.get(text, 0) + count
+        return mapping
+
+
+def _keys(labels: Sequence[Any], setting: "Setting") -> list[Any]:
+    return list(labels if setting.copies == 1 else product(labels, repeat=setting.copies))
+
+
+def _check_bits(bits: object, n_bits: int, label: object) -> str:
+    text = bits.replace(" ", "") if isinstance(bits, str) else ""
+    if len(text) != n_bits or text.strip("01"):
+        raise ValueError(
+            f"each outcome in counts[{label!r}] must be a string of {n_bits} zeros and ones, "
+            f"got {bits!r}"
+        )
+    return text
+
+
+def _check_whole(count: Any, label: object, bits: object) -> int:
+    number = isinstance(count, Real) and not isinstance(count, bool)
+    if not (number and 0 <= count < np.inf and count == int(count)):
+        raise ValueError(
+            f"counts[{label!r}][{bits!r}] must be a whole number of at least 0, got {count!r}"
+        )
+    return int(count)

@@ -1,0 +1,75 @@
+"""Labels and losses, as users give them and as the code indexes them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def encode_labels(
+    labels: Any, *, name: str = "labels"
+) -> tuple[tuple[Any, ...], NDArray[np.int64]]:
+    """The sorted distinct labels as plain Python values, and each row's index into them.
+
+    A column of shape (rows, 1) is read as its entries, and one-hot rows as their positions.
+    """
+    values = _plain_values(labels, name)
+    if not values:
+        raise ValueError(f"{name} must not be empty")
+    try:
+        distinct = set(values)
+        if any(value is None or value != value for value in distinct):
+            raise ValueError(f"{name} must not hold NaN or None")
+        ordered = tuple(sorted(distinct))
+    except TypeError:
+        kinds = ", ".join(sorted({type(value).__name__ for value in values}))
+        raise ValueError(f"{name} must be values of one sortable kind, got {kinds}") from None
+    if len(ordered) < 2:
+        raise ValueError(f"{name} must hold at least two different labels, got only {ordered[0]!r}")
+    position = {label: index for index, label in enumerate(ordered)}
+    return ordered, np.fromiter(map(position.__getitem__, values), np.int64, len(values))
+
+
+def _plain_values(labels: Any, name: str) -> list[Any]:
+    if hasattr(labels, "__array__"):
+        array = np.asarray(labels)
+        if array.ndim == 2 and array.shape[1] == 1:
+            array = array[:, 0]
+        elif array.ndim == 2 and _is_one_hot(array):
+            array = array.argmax(axis=1)
+        if array.ndim != 1:
+            raise ValueError(f"{name} must be one label or one-hot row each, got {array.shape}")
+        if array.dtype != object:
+            return list(array.tolist())
+        labels = array
+    if isinstance(labels, str | bytes) or not hasattr(labels, "__iter__"):
+        raise ValueError(f"{name} must be a sequence of labels, got {labels!r}")
+    values = [value.item() if isinstance(value, np.generic) else value for value in labels]
+    nested = values and all(isinstance(value, list | np.ndarray) for value in values)
+    if nested and len({np.shape(value) for value in values}) == 1:
+        return _plain_values(np.array(values), name)
+    return values
+
+
+def _is_one_hot(array: NDArray[Any]) -> bool:
+    numeric = array.dtype.kind in "biuf"
+    return bool(numeric and np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all())
+
+
+def check_loss(loss: ArrayLike | None, n_labels: int) -> NDArray[np.float64]:
+    """The loss of each (true label, predicted label), in [0, 1]. None is the 0-1 loss."""
+    if loss is None:
+        return 1 - np.eye(n_labels)
+    try:
+        matrix = np.asarray(loss).astype(np.float64, casting="same_kind")
+    except (TypeError, ValueError):
+        raise ValueError(f"loss must be a matrix of real numbers, got {loss!r}") from None
+    if matrix.shape != (n_labels, n_labels):
+        raise ValueError(
+            f"loss must have shape ({n_labels}, {n_labels}), a row for each true label and a "
+            f"column for each prediction, got {matrix.shape}"
+        )
+    outside = matrix[~((matrix >= 0) & (matrix <= 1))]
+    if len(outside):
+        raise ValueError(f"loss must have entries between 0 and 1, got {outside[0]}")
+    return matrix
