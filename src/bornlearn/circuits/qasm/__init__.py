@@ -42,7 +42,7 @@ def load_qasm(text: str, *, name: str = "<text>") -> "QuantumCircuit":
         raise ValueError(f"text must be an OpenQASM program as a str, got {type(text).__name__}")
     check_limit(f"{name}: the number of characters", len(text), MAX_FILE_BYTES, "shorten it")
     source = Source(re.sub(r"\r\n?", "\n", text.lstrip("\ufeff")), name)
-    if source.version() == 2:
+    if source.version == 2 and not _has_classical_logic(source):
         from bornlearn.circuits.qasm._version2 import load
     else:
         from bornlearn.circuits.qasm._version3 import load
@@ -50,6 +50,12 @@ def load_qasm(text: str, *, name: str = "<text>") -> "QuantumCircuit":
     if not circuit.num_qubits:
         raise source.error(1, "the program declares no qubits, so it describes no state")
     return circuit
+
+
+def _has_classical_logic(source: Source) -> bool:
+    """Quantinuum adds version 3's assignments and conditions to version 2, where ^ is a power."""
+    logic = r"[^=]=[^=]|if\s*\(\s*\w+\s*[\[<>]"
+    return source.quantinuum and "^" not in source.text and bool(re.search(logic, source.text))
 
 
 def read_qasm(path: str | PathLike[str]) -> "QuantumCircuit":
