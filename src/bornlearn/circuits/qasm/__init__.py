@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bornlearn._checks import check_limit
-from bornlearn.circuits.qasm._source import MAX_FILE_BYTES, Source
+from bornlearn.circuits.qasm._source import MAX_FILE_BYTES, Source, read_program
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -60,8 +60,4 @@ def _has_classical_logic(source: Source) -> bool:
 
 def read_qasm(path: str | PathLike[str]) -> "QuantumCircuit":
     """Read an OpenQASM 2 or 3 file; see `load_qasm`."""
-    path = Path(path)
-    if not path.is_file():
-        raise ValueError(f"{path}: no such file")
-    check_limit(f"{path}: the size in bytes", path.stat().st_size, MAX_FILE_BYTES, "shorten it")
-    return load_qasm(path.read_text(encoding="utf-8", errors="replace"), name=str(path))
+    return load_qasm(read_program(Path(path)), name=str(path))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from bornlearn._checks import check_limit
 
@@ -86,6 +87,21 @@ class Source:
                 raise ValueError("the version needs a semicolon after it")
         self.text = blank(declared[0]) + self.text[declared.end() :]
         return int(declared[1][0])
+
+
+def read_program(path: Path) -> str:
+    """The text of a circuit file. Bytes outside UTF-8 do no harm in a comment."""
+    try:
+        if not path.is_file():
+            raise ValueError(f"{path}: no such file")
+        check_limit(f"{path}: the size in bytes", path.stat().st_size, MAX_FILE_BYTES, "shorten it")
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise ValueError(f"{path}: {error.strerror}") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ValueError(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8")
+    return text
 
 
 def blank(text: str) -> str:

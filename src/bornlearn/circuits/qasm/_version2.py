@@ -2,9 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
 from functools import cache
-from itertools import islice
 from typing import Any
 
 from qiskit import QuantumCircuit, qasm2
@@ -24,7 +22,7 @@ from bornlearn.circuits.qasm._source import (
 
 # Qiskit keeps a copy of its table of gates in each definition.
 MAX_GATE_DEFINITIONS = 10_000
-# Qiskit follows a formula in a gate's body by recursion in Rust; an overflow ends the process.
+# A formula in a gate's body is a tree in Rust, where too deep a recursion ends the process.
 MAX_BODY_STATEMENT_CHARACTERS = 5_000
 
 # A file's own gates get a prefix, so that none is mistaken for the built-in gate of its name.
@@ -34,7 +32,7 @@ _OWN, _CAPITAL = "own__", "capital__"
 _NAME = r"[A-Za-z_]\w*"
 _WORD = re.compile(rf"\b{_NAME}", re.ASCII)
 _CAPITALISED = re.compile(r"[A-Z_](?<![\w.][A-Z_])(?<!U(?!\w))(?<!C(?=X\b))", re.ASCII)
-_DEFINITION = re.compile(rf"\b(gate|opaque)\s+({_NAME})", re.ASCII)
+_DEFINITION = re.compile(rf"\b(gate|opaque)\s+({_NAME})(\s*\([\w\s,]*\))?", re.ASCII)
 _REGISTER = re.compile(rf"reg(?<=([qc])reg)\s+({_NAME})\s*\[\s*(\d+)", re.ASCII)
 _HUGE_INDEX = re.compile(r"\[\s*\d{10}")
 _STATEMENT = re.compile(r"([^;{}\s][^;{}]*)?([;{}]|\Z)")
@@ -48,9 +46,9 @@ def load(source: Source) -> QuantumCircuit:
     registers = _register_sizes(source)
     own = _own_gates(source)
     widest = max(registers.values(), default=1)
-    if own or source.text.count(";") * (widest + CONDITION_COST) * widest > MAX_GATES:
-        for _ in _instruction_offsets(source, registers):
-            pass
+    dearest = widest * (widest + CONDITION_COST + 1 if "if" in source.text else 1)
+    if own or source.text.count(";") * dearest > MAX_GATES:
+        _scan(source, registers)
     circuit = _parse(source, own, registers)
     result = circuit.copy_empty_like() if own else circuit
     bodies: dict[tuple[Any, ...], Any] = {}
@@ -61,7 +59,7 @@ def load(source: Source) -> QuantumCircuit:
             else:
                 _check_angles(instruction)
         except (ValueError, ArithmeticError, QiskitError) as error:
-            offset = next(islice(_instruction_offsets(source, registers), index, None), 0)
+            offset = _scan(source, registers)[index]
             cause = _plain(getattr(error, "message", str(error)))
             raise source.error(source.line_at(offset), cause) from None
     return result
@@ -95,36 +93,43 @@ def _own_gates(source: Source) -> set[str]:
     return own
 
 
-def _instruction_offsets(source: Source, registers: dict[str, int]) -> Iterator[int]:
-    """Yield the place of each instruction that Qiskit will make, and stop at the gate limit."""
+def _scan(source: Source, registers: dict[str, int]) -> list[int]:
+    """Check every statement, and give the place of each instruction that Qiskit will make."""
+    known = builtin_gates(2, source.quantinuum)
+    angles = {"U": 3} | {name: gate.angles for name, gate in known.items()}
     costs: dict[str, int] = {}
+    offsets: list[int] = []
     defining, total = None, 0
     for match in _STATEMENT.finditer(source.text):
         statement, end = match[1] or "", match[2]
         condition = _CONDITION.match(statement)
         word = _WORD.match(statement, condition.end() if condition else 0)
+        if header := _DEFINITION.match(statement):
+            angles[header[2]] = len(_WORD.findall(header[3] or ""))
+        if end in "{}":
+            defining = header[2] if header else None
+        if end != ";" or header or word is None or word[0] in ("qreg", "creg"):
+            continue
         try:
-            if end in "{}":
-                header = _DEFINITION.match(statement)
-                defining = header[2] if header else None
-            elif word is None or word[0] in ("qreg", "creg", "opaque"):
-                continue
-            elif defining:
+            name, rest = word[0], statement[word.end() :]
+            # Qiskit counts a gate's angles only if there are brackets.
+            if angles.get(name) and not rest.lstrip().startswith("("):
+                raise ValueError(f"gate {name!r} takes {angles[name]} angles, got 0")
+            cost = costs.get(name, 1)
+            if defining:
                 _check_body_statement(statement)
-                cost = costs.get(word[0], 1) + len(statement) // 100
-                costs[defining] = min(costs.get(defining, 1) + cost, 10**19)
-            else:
-                operands = _OPERAND.findall(statement, word.end())
-                sizes = [registers[name] for name in operands if name in registers]
-                copies = 1 if word[0] == "barrier" else max(sizes, default=1)
-                cost = costs.get(word[0], 1)
-                if condition:
-                    cost += CONDITION_COST + registers.get(condition[1], 0)
-                total += sum(sizes) // 10 + 1 if word[0] == "barrier" else copies * cost
-                check_gates(total)
-                yield from [match.start()] * copies
+                costs[defining] = min(costs.get(defining, 1) + cost + len(rest) // 100, 10**19)
+                continue
+            if condition:
+                cost += CONDITION_COST + registers.get(condition[1], 0)
+            sizes = [registers[found] for found in _OPERAND.findall(rest) if found in registers]
+            copies = 1 if name == "barrier" else max(sizes, default=1)
+            total += sum(sizes) // 10 + 1 if name == "barrier" else copies * cost
+            check_gates(total)
+            offsets += [match.start()] * copies
         except ValueError as error:
             raise source.error(source.line_at(match.start()), error) from None
+    return offsets
 
 
 def _check_body_statement(statement: str) -> None:
@@ -155,7 +160,7 @@ def _parse(source: Source, own: set[str], registers: dict[str, int]) -> QuantumC
     known = [
         gate
         for name, gate in _custom_instructions(source.quantinuum).items()
-        if name in text and name not in registers
+        if name not in registers
     ]
     try:
         return qasm2.loads(
@@ -168,11 +173,14 @@ def _parse(source: Source, own: set[str], registers: dict[str, int]) -> QuantumC
         deepest = max(_STATEMENT.finditer(source.text), key=lambda match: len(match[0]))
         line = source.line_at(deepest.start())
         raise source.error(line, "this formula is nested too deeply") from None
-    except (QiskitError, ValueError, ArithmeticError) as error:
+    except (QiskitError, ValueError, ArithmeticError, TypeError) as error:
+        if isinstance(error, TypeError):
+            _scan(source, registers)
         message = _plain(getattr(error, "message", str(error)))
         if place := _PLACE.match(message):
             raise source.error(int(place[1]), place[2]) from None
-        raise ValueError(f"{source.name}: {message}") from None
+        # Qiskit gives no place when it meets the end of the file.
+        raise source.error(source.line_at(len(source.text.rstrip())), message) from None
 
 
 def _check_angles(instruction: CircuitInstruction) -> None:

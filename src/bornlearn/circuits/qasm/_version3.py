@@ -18,7 +18,6 @@ from bornlearn.circuits.qasm._values import Bit
 
 # Braket's other pragmas add noise or a gate.
 _ACTIVE_PRAGMA = re.compile(r"\s*braket\s+(?!result\b|verbatim\b)(\w+)")
-_JUMPS = (ast.BreakStatement, ast.ContinueStatement, ast.ReturnStatement, ast.EndStatement)
 _TIMES = (ast.DurationType, ast.StretchType)
 
 
@@ -66,15 +65,7 @@ class _Program(Memory):
         node = self._subroutines[name]
         if len(arguments) != len(node.arguments):
             raise ValueError(f"{name!r} takes {len(node.arguments)} arguments")
-        values = [
-            self.value(given) if isinstance(formal, ast.QuantumArgument) else None
-            for formal, given in zip(node.arguments, arguments, strict=True)
-        ]
-        for index, (formal, given) in enumerate(zip(node.arguments, arguments, strict=True)):
-            if isinstance(formal, ast.ClassicalArgument):
-                values[index] = self.evaluate_as(formal.type, given)
-            elif len(self.items(values[index])) != self.size(formal.size, 1):
-                raise ValueError(f"argument {formal.name.name!r} has the wrong number of qubits")
+        values = list(map(self._argument, node.arguments, arguments))
         outer, self.names = self.names, ChainMap({}, self.names.maps[-1])
         for formal, value in zip(node.arguments, values, strict=True):
             if isinstance(formal, ast.ClassicalArgument):
@@ -86,6 +77,13 @@ class _Program(Memory):
         if isinstance(self._jump, ast.ReturnStatement):
             self._jump = None
         return self.convert(node.return_type, result) if node.return_type else None
+
+    def _argument(self, formal: Any, given: Any) -> Any:
+        if isinstance(formal, ast.ClassicalArgument):
+            return self.evaluate_as(formal.type, given)
+        if len(self.qubits(given)) != self.size(formal.size, 1):
+            raise ValueError(f"argument {formal.name.name!r} has the wrong number of qubits")
+        return self.value(given)
 
     def _emit(self, steps: list[Any]) -> None:
         if self.n_qubits and self.physical_qubits:
@@ -144,9 +142,10 @@ class _Program(Memory):
             case ast.Pragma():
                 if active := _ACTIVE_PRAGMA.match(node.command):
                     raise ValueError(f"Braket's {active[1]} pragma is not supported; use gates")
-            case _ if isinstance(node, _JUMPS):
-                if getattr(node, "expression", None):
-                    self._returned = self._result(node.expression)
+            case ast.ReturnStatement():
+                self._returned = node.expression and self._result(node.expression)
+                self._jump = node
+            case ast.BreakStatement() | ast.ContinueStatement() | ast.EndStatement():
                 self._jump = node
             case _:
                 self._declaration(node)
