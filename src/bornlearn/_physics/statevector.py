@@ -16,6 +16,8 @@ MAX_DENSE_QUBITS = 26
 MAX_AMPLITUDES = 2**27
 """Complex numbers in one array: 2 GB."""
 
+_NEGLIGIBLE = 1e-13
+
 
 def check_dense(what: str, n_qubits: int, rows: int = 1) -> None:
     """Refuse ``rows`` vectors on ``n_qubits`` if they are too much to hold."""
@@ -49,6 +51,15 @@ def compile_gates(gates: Sequence[tuple[Complex, Sequence[int]]], n_qubits: int)
             matrices[rows, :size, :size] = [matrix for matrix, _ in gates if len(matrix) == size]
     kept = _fuse(qubits, matrices, np.full(n_qubits, -1))
     return Program(qubits[kept], matrices[kept])
+
+
+def compile_rotations(rotations: Complex) -> Program:
+    """One unitary a qubit, shape (n, 2, 2), as a program."""
+    qubits = np.full((len(rotations), 2), -1)
+    qubits[:, 0] = np.arange(len(rotations))
+    matrices = np.zeros((len(rotations), 4, 4), np.complex128)
+    matrices[:, :2, :2] = rotations
+    return Program(qubits, matrices)
 
 
 @njit(cache=True, nogil=True)
@@ -141,15 +152,28 @@ def apply_matrix(vectors: Complex, matrix: Complex, qubits: Sequence[int]) -> Co
     return np.ascontiguousarray(restored).reshape(vectors.shape)
 
 
+def factorise(density: Complex) -> Complex:
+    """The fewest rows whose outer products add up to the positive part of a Hermitian matrix."""
+    values, basis = np.linalg.eigh(density)
+    kept = values > _NEGLIGIBLE * values[-1]
+    return _standardise((basis[:, kept] * np.sqrt(values[kept])).T)
+
+
 def compress(vectors: Complex) -> Complex:
     """The fewest rows with the same sum of outer products, found in the smaller dimension."""
     if len(vectors) > vectors.shape[1]:
-        values, basis = np.linalg.eigh(vectors.T @ vectors.conj())
-        kept = values > 1e-14 * values[-1]
-        return np.ascontiguousarray((basis[:, kept] * np.sqrt(values[kept])).T)
+        return factorise(vectors.T @ vectors.conj())
     values, basis = np.linalg.eigh(vectors @ vectors.conj().T)
-    kept = values > 1e-14 * values[-1]
-    return vectors if kept.all() else basis[:, kept].conj().T @ vectors
+    kept = values > _NEGLIGIBLE * values[-1]
+    return vectors if kept.all() else _standardise(basis[:, kept].conj().T @ vectors)
+
+
+def _standardise(rows: Complex) -> Complex:
+    # Eigenvectors of a repeated eigenvalue vary between machines, and seeded shots would follow.
+    # Of all the equivalent sets of rows, take the one nearest to a fixed, generic matrix.
+    reference = np.random.default_rng(0).random(rows.shape) - 0.5
+    left, _, right = np.linalg.svd(reference @ rows.conj().T)
+    return left @ right @ rows
 
 
 @njit(cache=True, nogil=True, fastmath=True)

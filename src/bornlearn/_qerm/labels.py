@@ -56,6 +56,15 @@ def _is_one_hot(array: NDArray[Any]) -> bool:
     return bool(numeric and np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all())
 
 
+def label_array(labels: tuple[Any, ...]) -> NDArray[Any]:
+    """The labels in one dimension, with a plain dtype if that changes none of them."""
+    if all(isinstance(label, str | int | float) for label in labels):
+        array = np.array(labels)
+        if array.tolist() == list(labels):
+            return array
+    return np.fromiter(labels, object, len(labels))
+
+
 def check_loss(loss: ArrayLike | None, n_labels: int) -> NDArray[np.float64]:
     """The loss of each (true label, predicted label), in [0, 1]. None is the 0-1 loss."""
     if loss is None:

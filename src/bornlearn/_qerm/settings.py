@@ -13,7 +13,13 @@ from bornlearn._physics.clifford import CX, GATE_NAMES, TURN_TO_Z, Gates, H, as_
 from bornlearn._physics.gates import BASIC_GATES, Complex, Gate, name_gates, two_qubit_depth
 from bornlearn._physics.paulis import LETTERS, Paulis, Words, n_words, unpack_bits
 from bornlearn._physics.stabilizer import check_width
-from bornlearn._physics.statevector import Program, check_dense, compile_gates, evolve
+from bornlearn._physics.statevector import (
+    Program,
+    check_dense,
+    compile_gates,
+    compile_rotations,
+    evolve,
+)
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -98,6 +104,8 @@ class Setting:
 
     @cached_property
     def _program(self) -> Program:
+        if (rotations := self.rotations) is not None:
+            return compile_rotations(rotations)
         return compile_gates([(g.matrix(), g.qubits) for g in self.basic_gates], self.n_bits)
 
     def apply(self, vectors: Complex) -> Complex:
@@ -341,12 +349,10 @@ def setting_from_circuit(circuit: object, *, n_qubits: int | None = None) -> Set
     """A Qiskit or Stim circuit, or OpenQASM, as a setting. Qubits past ``n_qubits`` are ancillas."""
     from bornlearn.circuits.measuring import read_measurement
 
-    gates, width = read_measurement(circuit)
-    n_qubits = width if n_qubits is None else check_count("n_qubits", n_qubits)
-    # A Stim circuit has no way to mention its idle last qubits.
-    if width < n_qubits and not type(circuit).__module__.startswith("stim"):
-        raise ValueError(f"circuit must have at least {n_qubits} qubits, got {width}")
-    return CircuitSetting(n_qubits, max(width, n_qubits), gates)
+    if n_qubits is not None:
+        check_count("n_qubits", n_qubits)
+    gates, width = read_measurement(circuit, n_qubits)
+    return CircuitSetting(n_qubits or width, width, gates)
 
 
 def setting_from_json(data: Mapping[str, Any]) -> Setting:

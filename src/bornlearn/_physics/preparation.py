@@ -1,0 +1,213 @@
+"""From a list of steps to the state that it prepares, as vectors or as stabilizer generators."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from math import log2
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bornlearn._checks import check_limit
+from bornlearn._physics import clifford, stabilizer
+from bornlearn._physics.gates import Complex
+from bornlearn._physics.paulis import Paulis
+from bornlearn._physics.recognition import as_paulis, clifford_gates
+from bornlearn._physics.statevector import (
+    apply_matrix,
+    check_dense,
+    compile_gates,
+    compress,
+    evolve,
+    factorise,
+)
+
+MAX_DENSITY_QUBITS = 11
+MAX_BRANCHES = 1024
+MAX_BRANCH_AMPLITUDES = 2**26
+
+_KRAUS = {
+    "measure": np.array([[[1, 0], [0, 0]], [[0, 0], [0, 1]]], np.complex128),
+    "reset": np.array([[[1, 0], [0, 0]], [[0, 1], [0, 0]]], np.complex128),
+}
+
+
+class Step(NamedTuple):
+    """One operation. What ``data`` holds depends on ``kind``.
+
+    ======== ==========================================================================
+    gate     a unitary on one or two qubits, the first being its lowest bit
+    channel  Kraus operators, shape (k, d, d); shape (1, d, 1) loads zeroed qubits
+    reset    nothing
+    measure  the classical bit that is written
+    if       a `Condition`
+    ======== ==========================================================================
+    """
+
+    kind: str
+    qubits: tuple[int, ...]
+    data: Any = None
+
+
+class Condition(NamedTuple):
+    """Steps that depend on whether ``bits``, lowest first, spell ``value``."""
+
+    bits: tuple[int, ...]
+    value: int
+    then: list[Step]
+    otherwise: list[Step]
+
+
+class Preparation(NamedTuple):
+    """Steps applied to the all-zero state, and a global phase."""
+
+    n_qubits: int
+    steps: list[Step]
+    phase: float = 0.0
+
+
+def _every_step(steps: Sequence[Step]) -> Iterator[Step]:
+    for step in steps:
+        yield step
+        if step.kind == "if":
+            yield from _every_step(step.data.then + step.data.otherwise)
+
+
+def dense_state(preparation: Preparation) -> Complex:
+    """Rows whose outer products add up to the prepared state. A pure state gives one row."""
+    n, steps, phase = preparation
+    check_dense("a circuit", n)
+    others = [step for step in _every_step(steps) if step.kind != "gate"]
+    splits = sum(
+        log2(len(_KRAUS.get(step.kind, step.data))) for step in others if step.kind != "if"
+    )
+    read = sum({1 << bit for step in others if step.kind == "if" for bit in step.data.bits})
+    simulator = _Simulator(n, splits > min(n, 6) and n <= MAX_DENSITY_QUBITS, read)
+    start = np.zeros((1, 1 << simulator.width), np.complex128)
+    start[0, 0] = 1 if simulator.doubled else np.exp(1j * phase)
+    rows = simulator.join(list(simulator.run(steps, {0: start}).values()))
+    return factorise(rows.reshape(1 << n, -1).T) if simulator.doubled else rows
+
+
+class _Simulator:
+    """Evolves one unnormalised mixture for each value of the classical bits that are read.
+
+    A mixture is a few vectors or, if it would split into many, its density matrix as one vector
+    on twice the qubits.
+    """
+
+    def __init__(self, n_qubits: int, doubled: bool, read: int) -> None:
+        self.n_qubits, self.doubled, self.read = n_qubits, doubled, read
+        self.width = n_qubits * (1 + doubled)
+
+    def run(self, steps: Sequence[Step], branches: dict[int, Complex]) -> dict[int, Complex]:
+        for unitary, run in groupby(steps, lambda step: step.kind == "gate"):
+            if unitary:
+                gates = [(step.data, step.qubits) for step in run]
+                if self.doubled:
+                    gates += [(matrix.conj(), self._mirror(on)) for matrix, on in gates]
+                program = compile_gates(gates, self.width)
+                branches = {key: evolve(v, program, self.width) for key, v in branches.items()}
+            else:
+                for step in run:
+                    branches = self._split(step, branches)
+        return branches
+
+    def _split(self, step: Step, branches: dict[int, Complex]) -> dict[int, Complex]:
+        parts: dict[int, list[Complex]] = {}
+        held = 0
+        for record, rows in branches.items():
+            for key, part in self._outcomes(step, record, rows):
+                alive = np.linalg.norm(part, axis=1) > 1e-13
+                if alive.any():
+                    parts.setdefault(key, []).append(part if alive.all() else part[alive])
+                    held += int(alive.sum())
+                    self._check(held)
+        return {key: self.join(found) for key, found in parts.items()}
+
+    def _outcomes(self, step: Step, record: int, rows: Complex) -> Iterator[tuple[int, Complex]]:
+        if step.kind == "if":
+            bits, value, then, otherwise = step.data
+            met = sum((record >> bit & 1) << place for place, bit in enumerate(bits)) == value
+            yield from self.run(then if met else otherwise, {record: rows}).items()
+            return
+        operators = _KRAUS.get(step.kind, step.data)
+        written = self.read & 1 << step.data if step.kind == "measure" else 0
+        if self.doubled and not written and len(step.qubits) <= 2:
+            whole = sum(np.kron(operator.conj(), operator) for operator in operators)
+            if operators.shape[2] > 1:
+                yield record, apply_matrix(rows, whole, step.qubits + self._mirror(step.qubits))
+                return
+        for outcome, operator in enumerate(operators):
+            part = apply_matrix(rows, operator, step.qubits)
+            if self.doubled:
+                part = apply_matrix(part, operator.conj(), self._mirror(step.qubits))
+            yield record & ~written | written * outcome, part
+
+    def _mirror(self, qubits: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(qubit + self.n_qubits for qubit in qubits)
+
+    def _check(self, held: int) -> None:
+        if held > 1:
+            check_limit(
+                "the number of branches that resets, measurements and noise make",
+                held,
+                min(MAX_BRANCHES, MAX_BRANCH_AMPLITUDES >> self.width),
+                "use fewer of them, or fewer qubits",
+            )
+
+    def join(self, parts: list[Complex]) -> Complex:
+        if len(parts) == 1:
+            return parts[0]
+        return np.sum(parts, axis=0) if self.doubled else compress(np.concatenate(parts))
+
+
+def stabilizer_state(preparation: Preparation) -> Paulis | None:
+    """Generators of the prepared state, or None if it is not plainly a stabilizer state.
+
+    A reset or a measurement moves or copies its qubit to a new one, which is traced out at the end.
+    """
+    width = preparation.n_qubits
+    place, records = list(range(width)), {}
+    gates: list[tuple[int, int, int]] = []
+    for kind, qubits, data in preparation.steps:
+        found: list[tuple[int, int, int]] | None = []
+        if kind == "gate":
+            found = clifford_gates(data, [place[qubit] for qubit in qubits])
+        elif kind == "reset":
+            place[qubits[0]], width = width, width + 1
+        elif kind == "measure":
+            found = [(clifford.CX, place[qubits[0]], width)]
+            records[data], width = width, width + 1
+        else:
+            found = _feedback(data, records, place) if kind == "if" else None
+        if found is None:
+            return None
+        gates += found
+    stabilizer.check_width("a circuit, with one more for each reset and measurement", width)
+    generators = clifford.conjugate(clifford.as_gates(gates), clifford.every_z(width))
+    return generators if width == len(place) else stabilizer.trace_out(generators, place)
+
+
+def _feedback(
+    condition: Condition, records: dict[int, int], place: list[int]
+) -> list[tuple[int, int, int]] | None:
+    """Paulis that depend on one measured bit, as gates controlled by the qubit that holds it."""
+    bits, value, then, otherwise = condition
+    if len(bits) != 1 or bits[0] not in records or value > 1:
+        return None
+    control, gates = records[bits[0]], []
+    for steps, wanted in ((then, value), (otherwise, 1 - value)):
+        for kind, qubits, matrix in steps:
+            if kind != "gate" or len(qubits) > 1:
+                return None
+            pauli = as_paulis([matrix]) or as_paulis([1j * matrix])
+            if pauli is None:
+                return None
+            code, target = int(pauli.codes()[0, 0]), place[qubits[0]]
+            for bit, plain, controlled in (
+                (1, clifford.X, clifford.CX),
+                (2, clifford.Z, clifford.CZ),
+            ):
+                if code & bit:
+                    gates += [(controlled, control, target)] + [(plain, target, -1)] * (1 - wanted)
+    return gates

@@ -1,0 +1,65 @@
+"""A bank: a list of known states, each a mixture of components, that can be prepared at will."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bornlearn._physics.gates import Complex
+from bornlearn._physics.paulis import Words
+from bornlearn._physics.shots import Integers, Reals
+from bornlearn._physics.statevector import check_dense
+from bornlearn._qerm.settings import Setting
+from bornlearn._qerm.sources.components import Stabilizers, Vectors, draw_each
+
+
+class Bank:
+    """States built from ``components``. Component k has weight ``shares[k]`` in state ``owners[k]``.
+
+    ``owners`` is sorted, and each state's shares add up to 1.
+    """
+
+    def __init__(self, components: Vectors | Stabilizers, owners: Integers, shares: Reals) -> None:
+        self.components, self.owners, self.shares = components, owners, shares
+        self.n_qubits = components.n_qubits
+
+    @classmethod
+    def of_each(cls, components: Vectors | Stabilizers, size: int) -> "Bank":
+        """One state for each component."""
+        return cls(components, np.arange(size), np.ones(size))
+
+    @classmethod
+    def of_mixtures(cls, mixtures: Sequence[Complex]) -> "Bank":
+        """One state for each array of rows, whose outer products add up to a multiple of it."""
+        sizes = [len(rows) for rows in mixtures]
+        check_dense("the states", mixtures[0].shape[1].bit_length() - 1, sum(sizes))
+        vectors, owners = np.concatenate(mixtures), np.repeat(np.arange(len(sizes)), sizes)
+        masses = np.vecdot(vectors, vectors).real
+        vectors /= np.sqrt(masses)[:, None]
+        return cls(Vectors(vectors), owners, masses / np.bincount(owners, masses)[owners])
+
+    def __len__(self) -> int:
+        return int(self.owners[-1]) + 1
+
+    def check(self, setting: Setting) -> None:
+        """Refuse a setting of another width."""
+        if setting.n_qubits != self.n_qubits:
+            raise ValueError(
+                f"states must have the measurement's {setting.n_qubits} qubits, got {self.n_qubits}"
+            )
+
+    def measure(self, setting: Setting, rows: ArrayLike, rng: np.random.Generator) -> Words:
+        """One fresh shot for each entry of ``rows``; two entries in turn make a two-copy shot."""
+        self.check(setting)
+        members = np.arange(len(self))[np.asarray(rows, np.int64).ravel()]
+        if len(self.owners) > len(self):
+            first = np.searchsorted(self.owners, members)
+            last = np.searchsorted(self.owners, members, side="right") - 1
+            chosen = np.searchsorted(self._cumulative, members + rng.random(len(members)))
+            members = np.clip(chosen, first, last)
+        return draw_each(self.components, setting, members.reshape(-1, setting.copies), rng)
+
+    @cached_property
+    def _cumulative(self) -> Reals:
+        return np.cumsum(self.shares)
