@@ -5,6 +5,7 @@ import sys
 import typer
 
 from bornlearn._cli.console import note
+from bornlearn._cli.group import group
 
 app = typer.Typer(
     help="Quantum classification with a guarantee and a bill.",
@@ -19,6 +20,9 @@ app = typer.Typer(
 @app.callback()
 def _root() -> None:
     pass
+
+
+app.command()(group)
 
 
 def main() -> None:

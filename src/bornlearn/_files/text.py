@@ -4,11 +4,16 @@ import os
 from pathlib import Path
 from typing import TypeAlias
 
+import chardet
+
 from bornlearn._checks import check_limit
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 2**29
+
+# Short files fit dozens of code pages equally well, so only the common ones are on offer.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 def read_bytes(path: FilePath) -> bytes:
@@ -31,5 +36,14 @@ def read_text(path: FilePath, *, encoding: str | None = None) -> str:
 
 def decode(raw: bytes, path: FilePath, *, encoding: str | None = None) -> str:
     """`read_text` for bytes that are already in memory."""
-    text = raw.decode(encoding or "utf-8").removeprefix("\ufeff")
+    encoding = (
+        encoding
+        or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
+    )
+    if encoding is None:
+        raise ValueError(f"{path}: is not a text file; save it as UTF-8 text")
+    try:
+        text = raw.decode(encoding).removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(f"{path}: cannot be read as {encoding}: {error}") from error
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

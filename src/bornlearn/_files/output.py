@@ -1,0 +1,94 @@
+"""Writing results: whole or not at all, and never over an input."""
+
+import os
+import re
+import secrets
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+
+from bornlearn._files.cells import protect
+from bornlearn._files.text import FilePath
+
+
+def check_target(path: FilePath, inputs: Iterable[FilePath | None] = ()) -> None:
+    """Refuse a path that cannot be written, or that is one of ``inputs`` under any name."""
+    target = Path(os.path.realpath(path))
+    if target.is_dir():
+        raise ValueError(f"{path}: is a folder; name a file to write")
+    if not target.parent.is_dir():
+        raise ValueError(f"{path}: cannot be written, as there is no folder {Path(path).parent}")
+    if target.exists():
+        for source in inputs:
+            if source is not None and os.path.exists(source) and target.samefile(source):
+                raise ValueError(f"{path}: is an input of this run; name another file to write")
+    needed = [Path(path)] if _is_stream(path) else [target.parent, target]
+    if any(place.exists() and not os.access(place, os.W_OK) for place in needed):
+        raise ValueError(f"{path}: cannot be written: permission denied")
+
+
+def write_text(path: FilePath, text: str, *, inputs: Iterable[FilePath | None] = ()) -> None:
+    """Write UTF-8 text so that a crash or a full disk leaves any older file as it was."""
+    check_target(path, inputs)
+    data = text.encode(errors="backslashreplace")
+    try:
+        if _is_stream(path):
+            Path(path).write_bytes(data)
+        else:
+            _replace(Path(os.path.realpath(path)), data)
+    except OSError as error:
+        raise ValueError(f"{path}: cannot be written: {error.strerror}") from error
+
+
+def write_csv(
+    path: FilePath | None,
+    header: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    *,
+    inputs: Iterable[FilePath | None] = (),
+) -> None:
+    """Write a table to ``path``, or to standard output if it is None.
+
+    A cell that a spreadsheet would run as a formula gets a leading apostrophe, which our readers
+    take off again. None becomes an empty cell.
+    """
+    cell = lru_cache(2**16)(_csv_cell)
+    lines = (
+        ",".join([cell("" if value is None else str(value)) for value in row]) or '""'
+        for row in chain([header], rows)
+    )
+    text = "\n".join(lines) + "\n"
+    if path is not None:
+        write_text(path, text, inputs=inputs)
+    elif sys.stdout.isatty():
+        sys.stdout.write(re.sub(r"[\0-\t\v-\x1f\x7f-\x9f]", lambda c: repr(c[0])[1:-1], text))
+    else:
+        sys.stdout.write(text)
+
+
+def _csv_cell(text: str) -> str:
+    text = protect(text)
+    # Quoting every character that can separate cells keeps the dialect beyond doubt.
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[\s,;|"]', text) else text
+
+
+def _is_stream(path: FilePath) -> bool:
+    """Pipes and devices are written to. Replacing one would destroy it."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+def _replace(target: Path, data: bytes) -> None:
+    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
