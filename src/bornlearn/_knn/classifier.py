@@ -1,0 +1,223 @@
+"""Quantum nearest neighbours as a scikit-learn classifier."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from threadpoolctl import threadpool_limits
+
+from bornlearn._checks import Seed, check_choice
+from bornlearn._knn.design import Design, Settings
+from bornlearn._knn.index import check_states, index_states, index_table
+from bornlearn._knn.oracles import Oracle
+from bornlearn._knn.search import Neighbors, Schedule, certified_schedule, check_neighbors
+from bornlearn._knn.streams import draw_seed, query_streams
+from bornlearn._knn.vote import vote, vote_shares
+
+METRICS = ("mahalanobis", "fidelity")
+# Below this many (query, row) pairs, starting threads costs more than it saves.
+_PARALLEL_PAIRS = 1_000_000
+
+
+class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
+    """Nearest neighbours by quantum distance estimation and Grover search, simulated exactly.
+
+    With probability ``1 - delta``, no returned neighbour is farther than the true K-th by more
+    than ``tolerance * spacing_``. Answers are drawn from the algorithm's law, failures included.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+    covariance : {"within", "total", "paper"} or array of shape (features, features)
+        Pooled within classes, of all rows, of all rows and the query, or your own.
+    shrinkage : "auto" or float in [0, 1], default="auto"
+        The pull towards a multiple of the identity, in standardised units. "auto" chooses by
+        leave-one-out neighbours, and leaves your own covariance as it is.
+    oracle : {"phase", "amplitude", "arithmetic"}, default="phase"
+        The paper's oracle, one on whitened rows, or one in fixed-point arithmetic.
+    metric : {"mahalanobis", "fidelity"}, default="mahalanobis"
+        With "fidelity", rows are state vectors or circuits, the distance is √(1 − fidelity),
+        and ``covariance``, ``shrinkage`` and ``phase_bits`` play no part.
+    tolerance, delta : float, default=0.01
+    phase_bits, amplitude_bits, repeats : int, optional
+        Override the precision, to study its effect. This gives up the guarantee. ``repeats`` is
+        odd. An oracle ignores those that it has no register for.
+    sampler : None
+        Only None, the simulation of the law, is supported.
+    n_jobs : int, optional
+        Threads, or joblib workers, that share the queries. Results do not depend on it.
+    random_state : int, Generator or RandomState, optional
+        Read once by `fit`. A query's answer then depends on that query alone, not on its batch.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (classes,)
+    precision_ : ndarray of shape (features, features)
+        The metric's matrix in your units; for "paper", before any query is added.
+    shrinkage_ : float
+        The shrinkage used.
+    spacing_ : float
+        The median positive leave-one-out K-th distance, estimated from below on large tables.
+    n_features_in_, feature_names_in_, n_samples_fit_
+        As in scikit-learn.
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        covariance: str | ArrayLike = "within",
+        shrinkage: str | float = "auto",
+        oracle: str = "phase",
+        metric: str = "mahalanobis",
+        tolerance: float = 0.01,
+        delta: float = 0.01,
+        phase_bits: int | None = None,
+        amplitude_bits: int | None = None,
+        repeats: int | None = None,
+        sampler: Any = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.covariance = covariance
+        self.shrinkage = shrinkage
+        self.oracle = oracle
+        self.metric = metric
+        self.tolerance = tolerance
+        self.delta = delta
+        self.phase_bits = phase_bits
+        self.amplitude_bits = amplitude_bits
+        self.repeats = repeats
+        self.sampler = sampler
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Fit the metric and store rows ``X`` of shape (rows, features), with labels ``y``."""
+        settings = self._check_settings()
+        X, y = self._check_training_rows(X, y)
+        classes, labels = np.unique(y, return_inverse=True)
+        k = check_neighbors("n_neighbors", self.n_neighbors, len(X))
+        self._seed = draw_seed(self.random_state)
+        if self.metric == "fidelity":
+            self._index = index_states(X, settings, n_neighbors=k)
+        else:
+            self._index = index_table(
+                X,
+                labels,
+                settings,
+                covariance=self.covariance,
+                shrinkage=self.shrinkage,
+                n_neighbors=k,
+            )
+        if self._index.metric is not None:
+            self.precision_ = self._index.metric.precision()
+            self.shrinkage_ = self._index.metric.shrinkage
+        self.classes_, self._labels = classes, labels
+        self.n_samples_fit_, self.spacing_ = len(X), self._index.spacing
+        return self
+
+    def search(self, X: Any, *, n_neighbors: int | None = None) -> Neighbors:
+        """Search for the neighbours of each row of ``X``.
+
+        Returns
+        -------
+        Neighbors
+            ``indices`` and ``distances`` of shape (queries, K), nearest first, and
+            ``oracle_calls`` of shape (queries,). Distances are the oracle's readings.
+        """
+        queries = self._check_queries(X)
+        schedule = self._schedule(n_neighbors)
+        oracle = self._index.oracle
+        jobs = 1 if len(queries) * schedule.n_rows < _PARALLEL_PAIRS else self.n_jobs
+        jobs = min(effective_n_jobs(jobs), len(queries))
+        if jobs == 1:
+            return _search_share(oracle, queries, schedule, self._seed)
+        tasks = [
+            delayed(_search_share)(oracle, share, schedule, self._seed)
+            for share in np.array_split(queries, jobs)
+        ]
+        with threadpool_limits(1, user_api="blas"):
+            return Neighbors.join(Parallel(jobs, prefer="threads")(tasks))
+
+    def kneighbors(
+        self, X: Any, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
+        """`search` in scikit-learn's form: ``(distances, indices)``, or the indices alone."""
+        found = self.search(X, n_neighbors=n_neighbors)
+        return (found.distances, found.indices) if return_distance else found.indices
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The majority label for each row. A tie goes to the nearest tied neighbour."""
+        return self._vote(self.search(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's share of the neighbours, of shape (queries, classes)."""
+        found = self.search(X)
+        return vote_shares(self._labels[found.indices], len(self.classes_))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def _vote(self, found: Neighbors) -> np.ndarray:
+        return self.classes_[vote(self._labels[found.indices])]
+
+    def _designs(self, X: Any) -> list[Design]:
+        """What the circuits for each row of ``X`` are built from."""
+        queries = self._check_queries(X)
+        return [self._index.oracle.design(query, self._schedule(None)) for query in queries]
+
+    def _schedule(self, n_neighbors: int | None) -> Schedule:
+        asked = self.n_neighbors if n_neighbors is None else n_neighbors
+        k = check_neighbors("n_neighbors", asked, self._index.n_rows)
+        return certified_schedule(self._index.n_rows, k, self._index.settings.delta)
+
+    def _check_settings(self) -> Settings:
+        check_choice("metric", self.metric, METRICS)
+        if self.sampler is not None:
+            raise ValueError(f"sampler must be None, got {type(self.sampler).__name__}")
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or not self.n_jobs):
+            raise ValueError(f"n_jobs must be None or a nonzero integer, got {self.n_jobs!r}")
+        return Settings(
+            self.oracle,
+            self.tolerance,
+            self.delta,
+            self.phase_bits,
+            self.amplitude_bits,
+            self.repeats,
+        )
+
+    def _check_training_rows(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        # A fit that fails halfway must not leave the previous one looking usable.
+        for name in ("classes_", "precision_", "shrinkage_", "feature_names_in_"):
+            vars(self).pop(name, None)
+        if self.metric == "fidelity":
+            X, y = check_states(X), column_or_1d(y, warn=True)
+            if len(y) != len(X):
+                raise ValueError(f"y must have a label for each of {len(X)} states, got {len(y)}")
+            self.n_features_in_ = X.shape[1]
+        else:
+            X, y = validate_data(self, X, y, dtype=np.float64, order="C")
+        check_classification_targets(y)
+        return X, y
+
+    def _check_queries(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        if self._index.metric is not None:
+            return self._index.coordinates(validate_data(self, X, dtype=np.float64, reset=False))
+        states = check_states(X)
+        if states.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X must have {self.n_features_in_} amplitudes a state, got {states.shape[1]}"
+            )
+        return states
+
+
+def _search_share(oracle: Oracle, queries: np.ndarray, schedule: Schedule, seed: int) -> Neighbors:
+    return oracle.search(queries, schedule, query_streams(seed, queries))

@@ -1,0 +1,105 @@
+"""The two quantum subroutines of the classifier, on their own."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bornlearn._checks import Seed, check_fraction
+from bornlearn._knn.design import Settings
+from bornlearn._knn.exact_search import search_ranks
+from bornlearn._knn.index import index_table
+from bornlearn._knn.search import Schedule, certified_schedule, check_neighbors, repeats_for
+from bornlearn._knn.streams import draw_seed, query_streams
+
+
+class Smallest(NamedTuple):
+    """What `find_smallest` found: ``indices`` of shape (k,), smallest first, and their cost."""
+
+    indices: np.ndarray
+    oracle_calls: int
+
+
+def find_smallest(
+    values: ArrayLike, k: int, *, delta: float = 0.01, random_state: Seed = None
+) -> Smallest:
+    """Find the ``k`` smallest values by Grover search with an exact comparison oracle.
+
+    Parameters
+    ----------
+    values : array of shape (rows,)
+        Real numbers. Of equal ones, the earlier counts as smaller.
+    k : int
+    delta : float, default=0.01
+        The search gives up too soon, and returns a wrong set, with at most this probability.
+    random_state : int, Generator or RandomState, optional
+    """
+    values = np.asarray(values)
+    if values.ndim != 1 or values.dtype.kind not in "biuf":
+        raise ValueError(
+            f"values must be real numbers of shape (rows,), got {values.dtype} of {values.shape}"
+        )
+    if np.isnan(values).any():
+        raise ValueError(f"values must not hold NaN, got one at index {np.isnan(values).argmax()}")
+    k = check_neighbors("k", k, len(values))
+    schedule = certified_schedule(len(values), k, check_fraction("delta", delta))
+    streams = np.array([[draw_seed(random_state)]], dtype=np.uint64)
+    (ranks,), (calls,) = search_ranks(schedule, streams)
+    within = np.flatnonzero(values <= np.partition(values, ranks[-1])[ranks[-1]])
+    return Smallest(within[np.argsort(values[within], kind="stable")[ranks]], int(calls))
+
+
+def estimate_distances(
+    X: ArrayLike,
+    query: ArrayLike,
+    *,
+    covariance: str | ArrayLike = "total",
+    shrinkage: float = 0.0,
+    oracle: str = "phase",
+    tolerance: float = 0.01,
+    delta: float = 0.01,
+    phase_bits: int | None = None,
+    amplitude_bits: int | None = None,
+    repeats: int | None = None,
+    random_state: Seed = None,
+) -> np.ndarray:
+    """Run the oracle once on every row: its Mahalanobis distance from ``query``, as read.
+
+    With probability ``1 - delta``, all of one query's distances are right to within
+    ``tolerance`` times the median positive distance from a row to its nearest other row.
+
+    Parameters
+    ----------
+    X : array of shape (rows, features)
+    query : array of shape (features,) or (queries, features)
+    covariance : {"total", "paper"} or array of shape (features, features)
+    shrinkage : float in [0, 1], default=0
+    oracle, tolerance, delta, phase_bits, amplitude_bits, repeats, random_state
+        As in `QKNeighborsClassifier`.
+
+    Returns
+    -------
+    ndarray of shape (rows,) or (queries, rows)
+    """
+    from sklearn.utils import check_array
+
+    settings = Settings(oracle, tolerance, delta, phase_bits, amplitude_bits, repeats)
+    for name, value in (("covariance", covariance), ("shrinkage", shrinkage)):
+        if isinstance(value, str) and value in ("within", "auto"):
+            raise ValueError(f"{name}={value!r} needs labels; use QKNeighborsClassifier")
+    rows = check_array(X, dtype=np.float64, order="C", input_name="X")
+    queries = check_array(np.atleast_2d(query), dtype=np.float64, input_name="query")
+    if queries.shape[1] != rows.shape[1]:
+        raise ValueError(f"query must have {rows.shape[1]} features, got {queries.shape[1]}")
+    labels = np.zeros(len(rows), int)
+    index = index_table(
+        rows, labels, settings, covariance=covariance, shrinkage=shrinkage, n_neighbors=1
+    )
+    # Every row is read, with no search to amplify a stray reading.
+    everything = Schedule(len(rows), len(rows), 0, np.empty(0), repeats_for(delta / len(rows)))
+    queries = index.coordinates(queries)
+    streams = query_streams(draw_seed(random_state), queries)
+    distances = np.array(
+        [index.oracle.read(v, everything, s) for v, s in zip(queries, streams, strict=True)]
+    )
+    return distances[0] if np.ndim(query) < 2 else distances
