@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 
 MISSING = frozenset(
@@ -35,6 +36,17 @@ def clean(cell: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
+def note_look_alikes(labels: Iterable[str]) -> list[str]:
+    """A note if two labels may be one class spelled in two ways."""
+    seen: dict[object, str] = {}
+    for label in labels:
+        number = to_number(label, ".")
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if (other := seen.setdefault(plain if number is None else number, label)) != label:
+            return [f"The labels {other!r} and {label!r} count as different classes."]
+    return []
+
+
 def to_number(cell: str, decimal: str, *, sure: bool = True) -> float | None:
     """The number in a cell, or None.
 
@@ -53,6 +65,8 @@ def to_number(cell: str, decimal: str, *, sure: bool = True) -> float | None:
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number under either decimal mark."""
+    if _PLAIN.fullmatch(cell):
+        return True
     return to_number(cell, ".") is not None or to_number(cell, ",") is not None
 
 
@@ -63,8 +77,8 @@ def is_word(cell: str) -> bool:
 
 def mostly_numbers(cells: Iterable[str]) -> bool:
     """Whether numbers make up at least half of the cells that are not missing."""
-    numbers = [is_number(cell) for cell in cells if cell not in MISSING]
-    return 2 * sum(numbers) >= max(len(numbers), 1)
+    counts = Counter(cell for cell in cells if cell not in MISSING)
+    return 2 * sum(n for cell, n in counts.items() if is_number(cell)) >= max(counts.total(), 1)
 
 
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,15 @@ from numpy.typing import NDArray
 
 from bornlearn._checks import check_limit
 from bornlearn._files import labels
-from bornlearn._files.cells import MISSING, clean, is_number, mostly_numbers, name_key, to_number
+from bornlearn._files.cells import (
+    MISSING,
+    clean,
+    is_number,
+    mostly_numbers,
+    name_key,
+    note_look_alikes,
+    to_number,
+)
 from bornlearn._files.grid import Body, Grid, Text
 from bornlearn._files.layout import Layout, find_layout
 from bornlearn._files.tables import DEFAULT_OPTIONS, TableOptions, list_lines
@@ -21,6 +30,7 @@ Numbers = NDArray[np.float64]
 
 MAX_LABEL_CHARACTERS = 2**28
 
+_BLOCK = 4096
 _ID_NAME = re.compile(r"(.*[ _.-])?id|index|idx|row( ?names?)?|no\.?|#|unnamed: \d+")
 
 
@@ -78,13 +88,14 @@ def read_labelled(
     as_text = _filled(grid, layout, numeric - {target}) if target in numeric else body
     classes = Text.of(as_text.frame[target])
     features = _features(grid, layout, columns)
-    X = _stack(features.values())
-    complete = ~(np.isnan(X).any(axis=1) | classes.empty())
+    _check_finite(grid, layout, body, features)
+    complete = ~(_gaps(features.values()) | classes.empty())
     if not complete.all():
         lines = body.lines[~complete]
         grid.notes.append(f"Left out {_rows(len(lines))} with missing cells: {list_lines(lines)}.")
-        X = X[complete]
-    y = _checked_labels(grid, layout.names[target], Text(classes.values, classes.codes[complete]))
+        classes = Text(classes.values, classes.codes[complete])
+    y = _checked_labels(grid, layout.names[target], classes)
+    X = _stack(features.values(), complete)
     names = [layout.names[j] for j in features]
     return Labelled(X, y, names, layout.names[target], grid.notes, layout.names, layout.named)
 
@@ -102,8 +113,9 @@ def read_unlabelled(
     inner = np.flatnonzero(body.blank[: np.flatnonzero(kept)[-1]])
     kept[inner] = grid.separators_only(body.lines[inner])
     body = _take(body, kept)
-    X = _stack([_numbers(grid, layout.names[j], body.frame[j], body.lines) for j in positions])
-    incomplete = np.isnan(X).any(axis=1)
+    features = {j: _numbers(grid, body.frame[j]) for j in positions}
+    _check_finite(grid, layout, body, features)
+    X, incomplete = _stack(features.values(), kept[kept]), _gaps(features.values())
     if incomplete.any():
         X[incomplete] = np.nan
         lines = body.lines[incomplete]
@@ -117,11 +129,19 @@ def _rows(n: int) -> str:
     return f"{n:,} row{'s' * (n != 1)}"
 
 
-def _stack(columns: Collection[Numbers]) -> Numbers:
-    """Rows in C order. Filling them in blocks that fit the cache is several times faster."""
-    X = np.empty((len(next(iter(columns))), len(columns)))
-    for start in range(0, len(X), 4096):
-        X[start : start + 4096] = np.array([column[start : start + 4096] for column in columns]).T
+def _gaps(columns: Collection[Numbers]) -> NDArray[np.bool_]:
+    return reduce(np.logical_or, map(np.isnan, columns))
+
+
+def _stack(columns: Collection[Numbers], rows: NDArray[np.bool_]) -> Numbers:
+    """The chosen rows in C order. Filling them in blocks that fit the cache is much faster."""
+    X, filled = np.empty((np.count_nonzero(rows), len(columns))), 0
+    for start in range(0, len(rows), _BLOCK):
+        block = np.array([column[start : start + _BLOCK] for column in columns]).T
+        if not (chosen := rows[start : start + _BLOCK]).all():
+            block = block[chosen]
+        X[filled : filled + len(block)] = block
+        filled += len(block)
     return X
 
 
@@ -146,11 +166,10 @@ def _read_all(
 ) -> dict[int, Text | Numbers]:
     """Every column that is not empty, as numbers if it mostly holds them."""
     columns: dict[int, Text | Numbers] = {}
-    candidates = _label_candidates(layout) if skip is None else set()
     for j, name in enumerate(layout.names):
         if j == skip:
             continue
-        read = _column(grid, name, body.frame[j], body.lines, j in candidates)
+        read = _column(grid, body.frame[j])
         if not (read.empty() if isinstance(read, Text) else np.isnan(read)).all():
             columns[j] = read
         elif name != f"column {j + 1}":
@@ -162,40 +181,37 @@ def _read_all(
     return columns
 
 
-def _column(
-    grid: Grid, name: str, column: pd.Series, lines: NDArray[np.int64], label: bool
-) -> Text | Numbers:
-    if column.dtype.kind in "fiu":
-        return _numbers(grid, name, column, lines)
-    filled = column.dropna()
-    spread = filled.iloc[:: max(1, len(filled) // 500)]
-    if not mostly_numbers(clean(str(cell)) for cell in spread):
-        return Text.of(column)
-    if label and not all(v in MISSING or is_number(v) for v in Text.of(column).values):
-        return Text.of(column)
-    return _numbers(grid, name, column, lines)
+def _column(grid: Grid, column: pd.Series) -> Text | Numbers:
+    if column.dtype.kind not in "fiu":
+        filled = column.iloc[:: max(1, len(column) // 20_000)].dropna()
+        spread = filled.iloc[:: max(1, len(filled) // 500)]
+        if not mostly_numbers(clean(str(cell)) for cell in spread):
+            return Text.of(column)
+    return _numbers(grid, column)
 
 
-def _numbers(grid: Grid, name: str, column: pd.Series, lines: NDArray[np.int64]) -> Numbers:
-    """A column as floats, with NaN for missing cells. Anything else is an error."""
+def _numbers(grid: Grid, column: pd.Series) -> Numbers:
+    """A column as floats, with NaN for a missing cell and infinity for a faulty one."""
     if column.dtype.kind in "fiu":
-        values = column.to_numpy(np.float64)
-    else:
-        codes, cells = pd.factorize(column.to_numpy(), use_na_sentinel=False)
-        values = np.array([_number(grid, cell) for cell in cells], np.float64)[codes]
-    if (wrong := np.isinf(values)).any():
-        row = int(wrong.argmax())
-        cell = str(column.iloc[row])
-        doubtful = is_number(cell) and re.search("[.,]", cell)
-        raise ValueError(
-            f"{grid.place(lines[row])}: {name!r} must hold finite numbers, got {cell[:60]!r}; "
-            + ("name the decimal mark with --decimal" if doubtful else "correct or empty the cell")
-        )
-    return values
+        return column.to_numpy(np.float64)
+    codes, cells = pd.factorize(column)
+    return np.array([*(_number(grid, cell) for cell in cells.tolist()), np.nan])[codes]
+
+
+def _check_finite(grid: Grid, layout: Layout, body: Body, features: dict[int, Numbers]) -> None:
+    for j, values in features.items():
+        if (wrong := np.isinf(values)).any():
+            row = int(wrong.argmax())
+            cell = str(body.frame[j].iloc[row])
+            doubtful = is_number(cell) and re.search("[.,]", cell)
+            way_out = "name the decimal mark with --decimal" if doubtful else "correct or empty it"
+            raise ValueError(
+                f"{grid.place(body.lines[row])}: {layout.names[j]!r} must hold finite numbers, "
+                f"got {cell[:60]!r}; {way_out}"
+            )
 
 
 def _number(grid: Grid, cell: object) -> float:
-    """A cell's value, or infinity if it has none."""
     if isinstance(cell, float):
         return cell
     text = clean(str(cell))
@@ -238,7 +254,7 @@ def _numbers_rows(column: Numbers, name: str, named: bool, first: bool) -> bool:
 
 
 def _checked_labels(grid: Grid, name: str, classes: Text) -> NDArray[np.str_]:
-    present = classes.values[np.unique(classes.codes)].tolist()
+    present = classes.values[np.flatnonzero(np.bincount(classes.codes))].tolist()
     if len(present) < 2:
         found = f"only {present[0]!r}" if present else "no complete row"
         raise ValueError(f"{grid.path}: the label {name!r} needs two classes or more, got {found}")
@@ -253,8 +269,7 @@ def _checked_labels(grid: Grid, name: str, classes: Text) -> NDArray[np.str_]:
         MAX_LABEL_CHARACTERS,
         "shorten the labels",
     )
-    if pair := labels.look_alikes(present):
-        grid.notes.append(f"The labels {pair[0]!r} and {pair[1]!r} count as different classes.")
+    grid.notes += note_look_alikes(present)
     return classes.values.astype(np.str_)[classes.codes]
 
 

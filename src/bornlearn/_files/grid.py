@@ -7,17 +7,16 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
-import clevercsv
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from bornlearn._checks import check_choice, check_limit
 from bornlearn._files.cells import MISSING, clean, decimal_mark
-from bornlearn._files.text import FilePath, decode, read_bytes
+from bornlearn._files.dialect import count_byte, even_tabs, find_delimiter, text_lines
+from bornlearn._files.text import FilePath, as_utf8, read_bytes
 from bornlearn._files.workbook import sheet_as_text
 
 MAX_COLUMNS = 50_000
@@ -26,7 +25,6 @@ MAX_CELLS = 10**8
 
 _HEAD_ROWS, _HEAD_CELLS = 120, 20_000
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-_QUOTED = re.compile(r'"[^"\n]*+"')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,8 +69,12 @@ class Text(NamedTuple):
     @classmethod
     def of(cls, column: pd.Series) -> "Text":
         """Clean each distinct value once."""
-        codes, raw = pd.factorize(column.to_numpy(), use_na_sentinel=False)
-        texts = ["" if value != value else clean(str(value)) for value in raw]
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            codes, raw = column.cat.codes.to_numpy(), column.cat.categories
+        else:
+            codes, raw = pd.factorize(column.to_numpy())
+        # An empty cell has the code -1, and so takes the last text.
+        texts = [clean(str(value)) for value in raw.tolist()] + [""] * bool(np.any(codes < 0))
         merged, values = pd.factorize(np.array(texts, object))
         return cls(values, merged[codes])
 
@@ -95,10 +97,10 @@ class Grid:
     def __init__(self, path: FilePath, options: TableOptions) -> None:
         self.path, self.options = path, options
         self.notes: list[str] = []
-        self._text, delimiter = self._load()
-        self.delimiter = delimiter or _delimiter(self._text)
+        self._data, delimiter = self._load()
+        self.delimiter = delimiter or find_delimiter(self._data)
         if self.delimiter == "\t":
-            self._text = _even_tabs(self._text)
+            self._data = even_tabs(self._data)
         self.head = self._head()
         if not self.head:
             raise ValueError(f"{path}: has no rows of data")
@@ -113,60 +115,82 @@ class Grid:
 
     def body(self, start: int, width: int, numeric: Collection[int] = ()) -> Body:
         """Parse from line ``start`` on. Columns not listed in ``numeric`` stay text."""
-        data = self._text.encode(errors="replace")
-        stream = io.BytesIO(data)
+        n_lines = count_byte(self._data, "\n")
+        n_cells = n_lines * max(width, 2)
+        check_limit(f"{self.path}: the number of cells", n_cells, MAX_CELLS, "split the table")
+        stream = io.BytesIO(self._data)
         for _ in range(start - 1):
             stream.readline()
-        n_lines = data.count(b"\n", stream.tell())
-        check_limit(f"{self.path}: the number of cells", n_lines * width, MAX_CELLS, "split it")
-        # pandas' quick converter counts leading zeros among the 17 digits that it reads.
-        exact = len(data) < 2**22 or re.search(
-            re.escape(self.decimal) + "00000000+[1-9]", self._text
-        )
-        # One spare column takes a separator that ends some rows and not others.
-        columns = range(width + 1)
+        offset, lines = stream.tell(), np.arange(start, n_lines + 1)
+        frame = self._parse(stream, width, numeric)
+        if frame is None or len(frame) != len(lines) or frame.pop(width).notna().any():
+            return self._ragged_body(start, width)
+        # pandas pads a short row in silence, so rows that end in nothing get a second look.
+        suspects = np.flatnonzero(frame[width - 1].isna())
+        if 100 * len(suspects) > len(lines) and self._all_full(offset, len(lines), width):
+            suspects = np.flatnonzero(frame.isna().all(axis=1))
+        blank = np.zeros(len(lines), np.bool_)
+        for i, cells in zip(suspects, self._reader(self._texts(lines[suspects])), strict=True):
+            blank[i] = not "".join(cells).strip()
+            self._check_width(start + int(i), cells, width)
+        return Body(frame, lines, blank)
+
+    def separators_only(self, lines: NDArray[np.int64]) -> list[bool]:
+        """For some blank lines, whether each has empty cells in place of nothing at all."""
+        return [bool(text.strip(" \n")) for text in self._texts(lines)]
+
+    def _texts(self, lines: NDArray[np.int64]) -> Iterator[str]:
+        if len(lines):
+            ends = np.flatnonzero(np.frombuffer(self._data, np.uint8) == ord("\n"))
+            starts = np.append(0, ends + 1)
+            for line in lines:
+                yield self._data[starts[line - 1] : starts[line]].decode(errors="replace")
+
+    def _parse(
+        self, stream: io.BytesIO, width: int, numeric: Collection[int]
+    ) -> pd.DataFrame | None:
+        """pandas' reading, with a spare column for stray separators, or None if it fails."""
+        # The quick converter counts leading zeros among the 17 digits that it reads. The exact one
+        # also takes a point for the decimal mark, whatever it is told.
+        data, tiny = self._data, re.escape(self.decimal).encode() + b"00000000+[1-9]"
+        exact = len(data) < 2**22 or (b"00000000" in data and re.search(tiny, data))
+        if exact and self.decimal == "," and re.search(rb"\.\d", data):
+            numeric = ()
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", pd.errors.DtypeWarning)
                 warnings.simplefilter("error", pd.errors.ParserWarning)
-                frame = pd.read_csv(
+                return pd.read_csv(
                     stream,
                     sep=r"\s+" if self.delimiter == " " else self.delimiter,
-                    names=columns,
+                    names=range(width + 1),
                     index_col=False,
-                    dtype={j: object for j in range(width) if j not in numeric},
-                    na_values={j: MISSING if j in numeric else {""} for j in columns},
+                    dtype={j: self._text_type(j) for j in range(width) if j not in numeric},
+                    na_values={j: MISSING if j in numeric else {""} for j in range(width + 1)},
+                    encoding_errors="replace",
                     keep_default_na=False,
                     skip_blank_lines=False,
                     skipinitialspace=True,
                     decimal=self.decimal,
                     float_precision="round_trip" if exact else None,
                 )
-        except (pd.errors.ParserError, pd.errors.ParserWarning, OverflowError) as error:
-            return self._ragged_body(start, width, error)
-        if len(frame) != n_lines or frame.pop(width).notna().any():
-            return self._ragged_body(start, width, None)
-        lines = start + np.arange(n_lines)
-        # pandas pads a short row in silence, so rows that end in nothing get a second look.
-        suspects = np.flatnonzero(frame[width - 1].isna())
-        blank = np.zeros(n_lines, np.bool_)
-        if len(suspects):
-            ends = np.append(-1, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-            spans = zip(ends[lines[suspects] - 1] + 1, ends[lines[suspects]], strict=True)
-            rows = self._reader(data[begin:end].decode() for begin, end in spans)
-            for i, cells in zip(suspects, rows, strict=True):
-                blank[i] = not "".join(cells).strip()
-                self._check_width(start + i, cells, width)
-        return Body(frame, lines, blank)
+        except (ValueError, TypeError, OverflowError, pd.errors.ParserWarning):
+            return None
 
-    def separators_only(self, lines: NDArray[np.int64]) -> list[bool]:
-        """For some blank lines, whether each has empty cells in place of nothing at all."""
-        texts = self._text.split("\n") if len(lines) else []
-        return [bool(texts[line - 1].strip(" ")) for line in lines]
+    def _text_type(self, column: int) -> str:
+        """Categories are quicker than objects where values repeat, and slower elsewhere."""
+        cells = [row.cells[column] for row in self.head if column < len(row.cells)]
+        return "category" if 2 * len(set(cells)) < len(cells) and all(cells) else "object"
 
-    def _ragged_body(self, start: int, width: int, error: Exception | None) -> Body:
+    def _all_full(self, offset: int, n_lines: int, width: int) -> bool:
+        """Whether counting the separators from ``offset`` on shows that no row is short."""
+        if self.delimiter == " " or self._data.find(b'"', offset) >= 0:
+            return False
+        return count_byte(self._data, self.delimiter, offset) == n_lines * (width - 1)
+
+    def _ragged_body(self, start: int, width: int) -> Body:
         """The slow way, which follows cells over several lines and can say which row is wrong."""
-        rows = [row for row in self._rows(strict=error is not None) if row.line >= start]
+        rows = [row for row in self._rows(strict=True) if row.line >= start]
         for line, cells in rows:
             self._check_width(line, cells, width)
         frame = pd.DataFrame([(row.cells + [""] * width)[:width] for row in rows], dtype=object)
@@ -180,21 +204,21 @@ class Grid:
                 f"{len(cells)}; correct the line, or name another separator with --delimiter"
             )
 
-    def _load(self) -> tuple[str, str | None]:
+    def _load(self) -> tuple[bytes, str | None]:
         raw, delimiter = read_bytes(self.path), self.options.delimiter
         if raw.startswith(b"PK\x03\x04"):
             text, self.notes = sheet_as_text(raw, self.path, self.options.sheet)
-            return text, ","
+            return text.encode(errors="replace"), ","
         if raw.startswith(b"\xd0\xcf\x11\xe0"):
             raise ValueError(f"{self.path}: is an xls or locked workbook; save it as xlsx or CSV")
-        text = decode(raw, self.path, encoding=self.options.encoding).replace("\0", "")
+        data = as_utf8(raw, self.path, encoding=self.options.encoding).replace(b"\0", b"")
         # These lines are emptied and not removed, which keeps the line numbers.
-        if hint := re.match(r'"?sep=([\t -~])"?\n', text):
-            text, delimiter = text[hint.end() - 1 :], delimiter or hint[1]
-        if text.startswith("```"):
-            text = re.sub(r"(?m)^```.*", "", text)
-        text += "" if text.endswith("\n") else "\n"
-        return text, delimiter and _DELIMITER_NAMES.get(delimiter, delimiter)
+        if hint := re.match(rb'"?sep=([\t !#-~])"?\n', data):
+            data, delimiter = data[hint.end() - 1 :], delimiter or hint[1].decode()
+        if data.startswith(b"```"):
+            data = re.sub(rb"(?m)^```.*", b"", data)
+        data += b"" if data.endswith(b"\n") else b"\n"
+        return data, delimiter and _DELIMITER_NAMES.get(delimiter, delimiter)
 
     def _head(self) -> list[Row]:
         head: list[Row] = []
@@ -218,48 +242,8 @@ class Grid:
     def _rows(self, *, strict: bool) -> Iterator[Row]:
         line = 1
         try:
-            for cells in self._reader(_lines(self._text), strict=strict):
+            for cells in self._reader(text_lines(self._data), strict=strict):
                 yield Row(line, cells)
                 line += 1 + "".join(cells).count("\n")
         except csv.Error as error:
             raise ValueError(f"{self.place(line)}: check the quotation marks ({error})") from error
-
-
-def _lines(text: str) -> Iterator[str]:
-    return (match[0] for match in re.finditer(r".*+\n", text))
-
-
-def _delimiter(text: str) -> str:
-    """CleverCSV's choice among the separators that occur on most lines below any title."""
-    filled = (line.strip("\n ") for line in _lines(text) if line.strip())
-    head = [_QUOTED.sub("q", line[:2000]) for line in islice(filled, 60)]
-    sample = head[len(head) // 2 :] if len(head) > 2 else head
-    offered = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in sample) > len(sample)]
-    if (
-        "," in offered
-        and len(offered) > 1
-        and not re.search(r"(?<!\d),|,(?!\d)", "\n".join(sample))
-    ):
-        offered.remove(",")  # decimal commas
-    if len(offered) > 1:
-        dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=offered)
-        return dialect.delimiter if dialect and dialect.delimiter else offered[0]
-    return offered[0] if offered else _plain_delimiter(sample)
-
-
-def _plain_delimiter(sample: list[str]) -> str:
-    """White space, unless the table has only one column."""
-    spaced = sum(len(line.split()) > 1 for line in sample)
-    return " " if 2 * spaced > len(sample) else ";"
-
-
-def _even_tabs(text: str) -> str:
-    """Merge runs of tabs if they only align columns, which shows in rows of unequal length."""
-    if "\t\t" not in text or len(_tab_counts(text)) == 1:
-        return text
-    merged = re.sub(r"(?m)^\t|\t$", "", re.sub(r"\t\t+", "\t", text))
-    return merged if len(_tab_counts(merged)) == 1 else text
-
-
-def _tab_counts(text: str) -> set[int]:
-    return {line.count("\t") for line in text.split("\n") if line.strip()} - {0}

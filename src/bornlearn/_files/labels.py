@@ -1,14 +1,13 @@
 """Which column of a table holds the classes."""
 
 import math
-import unicodedata
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bornlearn._files.cells import name_key, to_number
+from bornlearn._files.cells import name_key
 from bornlearn._files.grid import Text
 from bornlearn._files.layout import Layout
 from bornlearn._files.text import FilePath
@@ -40,7 +39,9 @@ def default_column(
 ) -> int:
     """The last column, unless the table shows that the classes are elsewhere or leaves it open."""
     keys = {j: name_key(layout.names[j]) for j in columns}
-    last = max(columns)
+    *others, last = columns
+    if others and keys[last] not in _LAST_NAMES and _is_remark(columns[last], columns[others[-1]]):
+        last = others[-1]
     plausible = could_be_classes(columns[last])
     if plausible and keys[last] in _LAST_NAMES - {"y"}:
         return last
@@ -77,18 +78,16 @@ def could_be_classes(column: Text | NDArray[np.float64]) -> bool:
     return len(values) <= min(n / 2, 20)
 
 
+def _is_remark(column: Text | NDArray[np.float64], before: Text | NDArray[np.float64]) -> bool:
+    """Whether a text column says one thing or mostly nothing, beside one that holds classes."""
+    if not isinstance(column, Text) or not could_be_classes(before):
+        return False
+    return bool(
+        column.empty().mean() > 0.5 or (len(column.values) == 1 and isinstance(before, Text))
+    )
+
+
 def _repeats(column: Text) -> bool:
     """Whether a text column has several values, and fills most rows with them."""
     distinct = np.count_nonzero(column.values != "")
     return bool(1 < distinct <= len(column.codes) / 2 and column.empty().mean() < 0.5)
-
-
-def look_alikes(labels: list[str]) -> list[str]:
-    """Two labels, if there are any, that may be one class spelled in two ways."""
-    seen: dict[object, str] = {}
-    for label in labels:
-        number = to_number(label, ".")
-        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        if (other := seen.setdefault(plain if number is None else number, label)) != label:
-            return [other, label]
-    return []

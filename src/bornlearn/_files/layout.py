@@ -80,20 +80,25 @@ def _find_header(grid: Grid, hints: Collection[str]) -> tuple[Row | None, int]:
         if header.line >= first.line or len(_names(grid, header)) == grid.width:
             return header, headings[-1].line
     if grid.options.header or not numeric or _names_among_numbers(grid, first, numeric, hints):
+        if grid.options.header is None and numeric:
+            grid.notes.append(f"Took line {first.line} for the header; --no-header makes it data.")
         return first, first.line
     return None, first.line - 1
 
 
 def _headings(grid: Grid, numeric: set[int]) -> list[Row]:
     """The rows above the first full row of data that have words where numbers belong."""
-    headings = []
+    headings: list[Row] = []
     for row in grid.head:
         cells = [row.cells[j] for j in numeric if j < len(row.cells)]
         numbers = sum(map(is_number, cells))
-        if numbers == len(numeric) and len(row.cells) >= grid.width:
+        plain = 2 * numbers > len(numeric) and not any(map(is_word, cells))
+        if plain and len(row.cells) >= grid.width:
             break
         filled = sum(map(bool, row.cells))
         if not numbers and any(map(is_word, cells)) and (filled > 1 or grid.width <= 2 or headings):
+            headings.append(row)
+        elif headings and "-" in row.cells and set(row.cells) <= {"", "-"}:
             headings.append(row)
         elif numbers and headings and _fitness(grid, headings[-1], ())[:2] == (True, grid.width):
             break
@@ -112,6 +117,8 @@ def _names_among_numbers(grid: Grid, first: Row, numeric: set[int], hints: Colle
     below = [row.cells for row in grid.head if row.line > first.line]
     if not below or len(first.cells) != grid.width:
         return False
+    if all(name_key(cell) in hints for cell in first.cells) and len(set(first.cells)) > 1:
+        return True
     words = [j for j, cell in enumerate(first.cells) if is_word(cell)]
     if any(cells[j : j + 1] == [first.cells[j]] for j in words for cells in below):
         return False

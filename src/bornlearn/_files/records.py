@@ -105,7 +105,7 @@ def _parse_bases(table: Columns) -> list[str]:
     for cell, basis in bases.items():
         if not re.fullmatch("[XYZ]+", basis) or len(basis) != len(cells[0]):
             raise ValueError(
-                f"{table.place(cells.index(cell))}: basis must be one of X, Y and Z for each qubit, "
+                f"{table.place(cells.index(cell))}: basis must be X, Y or Z for each qubit, "
                 f"equally long in every row, got {cell!r}"
             )
     return [bases[cell] for cell in cells]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bornlearn._files.cells import is_number, name_key
+from bornlearn._files.cells import is_number, name_key, note_look_alikes
 from bornlearn._files.grid import Grid, Row, Text
 from bornlearn._files.grid import TableOptions as TableOptions
 from bornlearn._files.text import FilePath
@@ -72,6 +72,8 @@ def read_columns(
     body = grid.body(rows[0].line, width)
     texts = {name: Text.of(body.frame[j][~body.blank]) for name, j in positions.items()}
     columns = {name: text.values[text.codes].tolist() for name, text in texts.items()}
+    if "label" in texts:
+        grid.notes += note_look_alikes(texts["label"].values)
     return Columns(path, columns, body.lines[~body.blank], grid.notes, grid.decimal)
 
 

@@ -31,19 +31,25 @@ def read_bytes(path: FilePath) -> bytes:
 
 def read_text(path: FilePath, *, encoding: str | None = None) -> str:
     """A text file's content, with ``\\n`` for every line ending and no byte-order mark."""
-    return decode(read_bytes(path), path, encoding=encoding)
+    return as_utf8(read_bytes(path), path, encoding=encoding).decode(errors="replace")
 
 
-def decode(raw: bytes, path: FilePath, *, encoding: str | None = None) -> str:
-    """`read_text` for bytes that are already in memory."""
-    encoding = (
-        encoding
-        or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
-    )
-    if encoding is None:
-        raise ValueError(f"{path}: is not a text file; save it as UTF-8 text")
-    try:
-        text = raw.decode(encoding).removeprefix("\ufeff")
-    except (LookupError, UnicodeError) as error:
-        raise ValueError(f"{path}: cannot be read as {encoding}: {error}") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+def as_utf8(raw: bytes, path: FilePath, *, encoding: str | None = None) -> bytes:
+    """What `read_text` gives, encoded as UTF-8. A large file that is so already is not copied."""
+    name = encoding or _encoding(raw, path)
+    if encoding or name not in ("ascii", "utf-8"):
+        try:
+            raw = raw.decode(name).removeprefix("\ufeff").encode()
+        except (LookupError, UnicodeError) as error:
+            raise ValueError(f"{path}: cannot be read as {name}: {error}") from error
+    return raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in raw else raw
+
+
+def _encoding(raw: bytes, path: FilePath) -> str:
+    sample = raw[: 2**14] if raw.isascii() else raw
+    # A colour code in a label must not make a short file pass for binary.
+    sample = sample.replace(b"\x1b", b" ").replace(b"\a", b" ")
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)
+    if found["encoding"] is None:
+        raise ValueError(f"{path}: is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    return found["encoding"]
