@@ -62,7 +62,7 @@ def heisenberg(n_qubits: int = 8) -> Ensemble:
     ]
 
     def embed(state: _Reals) -> _Reals:
-        return np.bincount(basis, state, 1 << n)
+        return np.bincount(basis, state, 1 << n).astype(np.float64)
 
     ranges = {"trivial": (0.2, 0.8), "topological": (1.2, 2.0)}
     return _phases(sum(swaps[::2]), sum(swaps[1::2]), ranges, embed)

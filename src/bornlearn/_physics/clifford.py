@@ -41,7 +41,7 @@ def conjugate(gates: Gates, paulis: Paulis) -> Paulis:
     """U P U† for each string P, signs included."""
     if len(gates) and gates[:, 1:].max() >= paulis.n_qubits:
         raise ValueError(f"gates must act on the strings' {paulis.n_qubits} qubits")
-    x, z, negative = (np.array(part, order="C") for part in paulis[1:])
+    x, z, negative = paulis.x.copy(), paulis.z.copy(), paulis.negative.copy()
     _conjugate(np.array(gates, np.int32, order="C"), x, z, negative)
     return Paulis(paulis.n_qubits, x, z, negative)
 

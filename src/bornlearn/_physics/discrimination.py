@@ -69,7 +69,7 @@ def _lower_bound(costs: Complex, effects: Complex) -> float:
 
 
 def _iterate(costs: Complex, tolerance: float, max_steps: int) -> tuple[Complex, float, float]:
-    """The iteration R_k ← S^(-1/2) G_k R_k on effects R_k R_k†, for gains G_k ≥ 0, with momentum."""
+    """Iterate R_k ← S^(-1/2) G_k R_k, with momentum, for effects R_k R_k† and gains G_k ≥ 0."""
     m, d, _ = costs.shape
     # Any ceiling above all the costs gives the same optimum; a low one converges sooner.
     ceiling = costs[0]

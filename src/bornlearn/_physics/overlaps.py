@@ -1,6 +1,7 @@
 """Inner products of stabilizer states, phases included, in time polynomial in their width."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -144,6 +145,6 @@ def _mean_phase(linear: list[int], links: list[int]) -> complex:
 def gram(states: Sequence[PureState]) -> Complex:
     """The matrix of ⟨states[j]|states[k]⟩."""
     upper = np.zeros((len(states), len(states)), np.complex128)
-    for j, k in zip(*np.triu_indices(len(states), 1), strict=True):
+    for j, k in combinations(range(len(states)), 2):
         upper[j, k] = inner_product(states[j], states[k])
     return upper + upper.conj().T + np.eye(len(states))

@@ -9,21 +9,15 @@ import numpy as np
 
 from bornlearn._checks import check_limit
 from bornlearn._physics import clifford, stabilizer
+from bornlearn._physics.evolution import compile_gates, evolve
 from bornlearn._physics.gates import Complex
 from bornlearn._physics.paulis import Paulis
 from bornlearn._physics.recognition import as_paulis, clifford_gates
-from bornlearn._physics.statevector import (
-    apply_matrix,
-    check_dense,
-    compile_gates,
-    compress,
-    evolve,
-    factorise,
-)
+from bornlearn._physics.statevector import apply_matrix, check_dense, compress, factorise
 
 MAX_DENSITY_QUBITS = 11
-MAX_BRANCHES = 1024
-MAX_BRANCH_AMPLITUDES = 2**26
+MAX_BRANCHES = 256
+MAX_BRANCH_AMPLITUDES = 2**25
 
 _KRAUS = {
     "measure": np.array([[[1, 0], [0, 0]], [[0, 0], [0, 1]]], np.complex128),
@@ -80,8 +74,8 @@ def dense_state(preparation: Preparation) -> Complex:
     splits = sum(
         log2(len(_KRAUS.get(step.kind, step.data))) for step in others if step.kind != "if"
     )
-    read = sum({1 << bit for step in others if step.kind == "if" for bit in step.data.bits})
-    simulator = _Simulator(n, splits > min(n, 6) and n <= MAX_DENSITY_QUBITS, read)
+    last_reads = {bit: step for step in others if step.kind == "if" for bit in step.data.bits}
+    simulator = _Simulator(n, splits > min(n, 6) and n <= MAX_DENSITY_QUBITS, last_reads)
     start = np.zeros((1, 1 << simulator.width), np.complex128)
     start[0, 0] = 1 if simulator.doubled else np.exp(1j * phase)
     rows = simulator.join(list(simulator.run(steps, {0: start}).values()))
@@ -95,8 +89,8 @@ class _Simulator:
     on twice the qubits.
     """
 
-    def __init__(self, n_qubits: int, doubled: bool, read: int) -> None:
-        self.n_qubits, self.doubled, self.read = n_qubits, doubled, read
+    def __init__(self, n_qubits: int, doubled: bool, last_reads: dict[int, Step]) -> None:
+        self.n_qubits, self.doubled, self.last_reads = n_qubits, doubled, last_reads
         self.width = n_qubits * (1 + doubled)
 
     def run(self, steps: Sequence[Step], branches: dict[int, Complex]) -> dict[int, Complex]:
@@ -128,15 +122,16 @@ class _Simulator:
         if step.kind == "if":
             bits, value, then, otherwise = step.data
             met = sum((record >> bit & 1) << place for place, bit in enumerate(bits)) == value
+            # Forgetting the bits that nothing will read again lets their branches merge.
+            record &= ~sum(1 << bit for bit in bits if self.last_reads[bit] is step)
             yield from self.run(then if met else otherwise, {record: rows}).items()
             return
         operators = _KRAUS.get(step.kind, step.data)
-        written = self.read & 1 << step.data if step.kind == "measure" else 0
+        written = 1 << step.data if step.kind == "measure" and step.data in self.last_reads else 0
         if self.doubled and not written and len(step.qubits) <= 2:
-            whole = sum(np.kron(operator.conj(), operator) for operator in operators)
-            if operators.shape[2] > 1:
-                yield record, apply_matrix(rows, whole, step.qubits + self._mirror(step.qubits))
-                return
+            whole = np.sum([np.kron(operator.conj(), operator) for operator in operators], axis=0)
+            yield record, apply_matrix(rows, whole, step.qubits + self._mirror(step.qubits))
+            return
         for outcome, operator in enumerate(operators):
             part = apply_matrix(rows, operator, step.qubits)
             if self.doubled:
@@ -152,7 +147,7 @@ class _Simulator:
                 "the number of branches that resets, measurements and noise make",
                 held,
                 min(MAX_BRANCHES, MAX_BRANCH_AMPLITUDES >> self.width),
-                "use fewer of them, or fewer qubits",
+                f"use fewer of them, or at most {MAX_DENSITY_QUBITS} qubits",
             )
 
     def join(self, parts: list[Complex]) -> Complex:

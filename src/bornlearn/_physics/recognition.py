@@ -135,7 +135,7 @@ def measuring_rotations(unitary: Complex) -> NDArray[np.complex128] | None:
     for q in range(n):
         top = unitary[0, [peak & ~(1 << q), peak | 1 << q]]
         top = top / np.linalg.norm(top)
-        rotations[q] = [top, [-top[1].conj(), top[0].conj()]]
+        rotations[q] = top, top[::-1].conj() * [-1, 1]
         rebuilt *= rotations[q][np.ix_(index >> q & 1, index >> q & 1)]
     phases = (rebuilt.conj() * unitary).sum(axis=1, keepdims=True)
     return rotations if np.abs(rebuilt * phases - unitary).max() <= TOLERANCE else None

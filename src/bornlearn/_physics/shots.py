@@ -57,6 +57,17 @@ def _project(state: Complex, onto: Complex, out: Complex) -> float:
     return mass
 
 
+@njit(cache=True, nogil=True, fastmath=True)
+def _multiply(first: Complex, second: Complex, shift: int, out: Complex) -> float:
+    """Write first[i] * second[i ^ shift], and return its squared norm."""
+    mass = 0.0
+    for i in range(len(out)):
+        value = first[i] * second[np.uint64(i ^ shift)]
+        out[i] = value
+        mass += value.real * value.real + value.imag * value.imag
+    return mass
+
+
 @njit(cache=True, nogil=True)
 def _sample(
     vectors: Complex,
@@ -79,10 +90,7 @@ def _sample(
         state = vectors[rows[k]]
         total = 1.0
         if len(partners):
-            total = 0.0
-            for i in range(size):
-                product[i] = state[i] * vectors[partners[k], i ^ shifts[k]]
-                total += product[i].real ** 2 + product[i].imag ** 2
+            total = _multiply(state, vectors[partners[k]], shifts[k], product)
             state = product
         last, length = at + shots[k], 0.0
         for i in range(at, last + 1):

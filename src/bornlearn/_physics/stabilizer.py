@@ -55,21 +55,21 @@ def _eliminate(
     return pivots
 
 
-def reduce(generators: Paulis) -> tuple[Paulis, NDArray[np.int64]]:
-    """The same group with its X parts in echelon form, then its Z parts, and each row's pivot."""
-    x, z, negative = (part.copy() for part in generators[1:])
-    qubits = np.arange(generators.n_qubits)
-    pivots = _eliminate(x, z, negative, np.concatenate([2 * qubits, 2 * qubits + 1]))
+def reduce(
+    generators: Paulis, qubits: NDArray[np.int64] | None = None
+) -> tuple[Paulis, NDArray[np.int64]]:
+    """The same group in echelon form on ``qubits`` or on all, X parts first; and its pivots."""
+    x, z, negative = generators.x.copy(), generators.z.copy(), generators.negative.copy()
+    on = np.arange(generators.n_qubits) if qubits is None else qubits
+    pivots = _eliminate(x, z, negative, np.concatenate([2 * on, 2 * on + 1]))
     return Paulis(generators.n_qubits, x, z, negative), pivots
 
 
 def trace_out(generators: Paulis, kept: list[int]) -> Paulis:
     """The state of the qubits ``kept``, renumbered in that order."""
-    x, z, negative = (part.copy() for part in generators[1:])
-    others = np.setdiff1d(np.arange(generators.n_qubits), kept)
-    local = _eliminate(x, z, negative, np.concatenate([2 * others, 2 * others + 1])) < 0
-    codes = Paulis(generators.n_qubits, x, z, negative).take(local).codes()[:, kept]
-    return Paulis.from_codes(codes)._replace(negative=negative[local])
+    reduced, pivots = reduce(generators, np.setdiff1d(np.arange(generators.n_qubits), kept))
+    local = reduced.take(pivots < 0)
+    return Paulis.from_codes(local.codes()[:, kept])._replace(negative=local.negative)
 
 
 def tensor(low: Paulis, high: Paulis) -> Paulis:
@@ -142,10 +142,8 @@ def pauli_means(generators: Paulis, paulis: Paulis) -> NDArray[np.float64]:
     """The mean of each string: ±1 if it is in the group up to its sign, and otherwise 0."""
     rows = commuting_rows(paulis.x, paulis.z, generators.x, generators.z)
     reduced, pivots = reduce(generators)
-    x, z, negative = (
-        np.concatenate([ours, theirs[rows]])
-        for ours, theirs in zip(reduced[1:], paulis[1:], strict=True)
-    )
+    x, z = np.vstack([reduced.x, paulis.x[rows]]), np.vstack([reduced.z, paulis.z[rows]])
+    negative = np.append(reduced.negative, paulis.negative[rows])
     _divide(x, z, negative, pivots)
     means, rest = np.zeros(len(paulis.x)), slice(len(pivots), None)
     means[rows] = np.where((x[rest] | z[rest]).any(axis=1), 0, np.where(negative[rest], -1, 1))

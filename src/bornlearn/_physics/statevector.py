@@ -1,7 +1,6 @@
-"""Gates applied to batches of state vectors, and exact means of Pauli strings."""
+"""Batches of state vectors: their limits, their mixtures, and exact means of Pauli strings."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -25,7 +24,7 @@ def check_dense(what: str, n_qubits: int, rows: int = 1) -> None:
         f"the number of qubits in {what}",
         n_qubits,
         MAX_DENSE_QUBITS,
-        "only Clifford circuits can be simulated on more",
+        "only noiseless Clifford circuits can be simulated on more",
     )
     check_limit(
         f"the number of amplitudes in {what}",
@@ -33,110 +32,6 @@ def check_dense(what: str, n_qubits: int, rows: int = 1) -> None:
         MAX_AMPLITUDES,
         "use fewer states or fewer qubits",
     )
-
-
-class Program(NamedTuple):
-    """Blocks on one or two qubits. One-qubit blocks have second qubit -1 and fill a corner."""
-
-    qubits: NDArray[np.int64]
-    matrices: Complex
-
-
-def compile_gates(gates: Sequence[tuple[Complex, Sequence[int]]], n_qubits: int) -> Program:
-    """Fuse (matrix, qubits) gates on one or two qubits into as few blocks as their order allows."""
-    qubits = np.array([(*on, -1)[:2] for _, on in gates], np.int64).reshape(-1, 2)
-    matrices = np.zeros((len(gates), 4, 4), np.complex128)
-    for size, rows in ((2, qubits[:, 1] < 0), (4, qubits[:, 1] >= 0)):
-        if rows.any():
-            matrices[rows, :size, :size] = [matrix for matrix, _ in gates if len(matrix) == size]
-    kept = _fuse(qubits, matrices, np.full(n_qubits, -1))
-    return Program(qubits[kept], matrices[kept])
-
-
-def compile_rotations(rotations: Complex) -> Program:
-    """One unitary a qubit, shape (n, 2, 2), as a program."""
-    qubits = np.full((len(rotations), 2), -1)
-    qubits[:, 0] = np.arange(len(rotations))
-    matrices = np.zeros((len(rotations), 4, 4), np.complex128)
-    matrices[:, :2, :2] = rotations
-    return Program(qubits, matrices)
-
-
-@njit(cache=True, nogil=True)
-def _entry(matrix: Complex, on: NDArray[np.int64], low: int, row: int, column: int) -> complex:
-    """An entry of the gate on qubits ``on``, within a block whose lowest qubit is ``low``."""
-    if on[0] != low:
-        row, column = (row >> 1) | (row & 1) << 1, (column >> 1) | (column & 1) << 1
-    if on[1] >= 0:
-        return matrix[row, column]
-    return matrix[row & 1, column & 1] if row >> 1 == column >> 1 else 0j
-
-
-@njit(cache=True, nogil=True)
-def _fuse(
-    qubits: NDArray[np.int64], matrices: Complex, last: NDArray[np.int64]
-) -> NDArray[np.bool_]:
-    """Merge gates in place; return which rows still hold a block."""
-    kept = np.ones(len(qubits), np.bool_)
-    merged = np.empty((4, 4), np.complex128)
-    for g in range(len(qubits)):
-        for side in range(2 if qubits[g, 1] >= 0 else 1):
-            before = last[qubits[g, side]]
-            if before < 0 or not kept[g]:
-                continue
-            if qubits[g, 1] < 0 or last[qubits[g, 1 - side]] == before:
-                host, guest = before, g
-            elif qubits[before, 1] < 0:
-                host, guest = g, before
-            else:
-                continue
-            low = qubits[host, 0]
-            for i in range(4):
-                for j in range(4):
-                    merged[i, j] = 0
-                    for k in range(4):
-                        later = _entry(matrices[g], qubits[g], low, i, k)
-                        merged[i, j] += later * _entry(matrices[before], qubits[before], low, k, j)
-            for i in range(4):
-                for j in range(4):
-                    matrices[host, i, j] = merged[i, j]
-            kept[guest] = False
-        for side in range(2):
-            if kept[g] and qubits[g, side] >= 0:
-                last[qubits[g, side]] = g
-    return kept
-
-
-def evolve(vectors: Complex, program: Program, n_qubits: int) -> Complex:
-    """The program applied to each row, padded with zero qubits up to ``n_qubits``."""
-    evolved = np.zeros((len(vectors), 1 << n_qubits), np.complex128)
-    evolved[:, : vectors.shape[1]] = vectors
-    _evolve(evolved, program.qubits, program.matrices)
-    return evolved
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _evolve(vectors: Complex, qubits: NDArray[np.int64], matrices: Complex) -> None:
-    size = vectors.shape[1]
-    for row in range(len(vectors)):
-        v = vectors[row]
-        for g in range(len(qubits)):
-            m, a = matrices[g], 1 << qubits[g, 0]
-            if qubits[g, 1] < 0:
-                for half in range(size >> 1):
-                    i = half + (half & -a)
-                    v0, v1 = v[i], v[i + a]
-                    v[i], v[i + a] = m[0, 0] * v0 + m[0, 1] * v1, m[1, 0] * v0 + m[1, 1] * v1
-                continue
-            b = 1 << qubits[g, 1]
-            for quarter in range(size >> 2):
-                i = quarter + (quarter & -min(a, b))
-                i += i & -max(a, b)
-                v0, v1, v2, v3 = v[i], v[i + a], v[i + b], v[i + a + b]
-                v[i] = m[0, 0] * v0 + m[0, 1] * v1 + m[0, 2] * v2 + m[0, 3] * v3
-                v[i + a] = m[1, 0] * v0 + m[1, 1] * v1 + m[1, 2] * v2 + m[1, 3] * v3
-                v[i + b] = m[2, 0] * v0 + m[2, 1] * v1 + m[2, 2] * v2 + m[2, 3] * v3
-                v[i + a + b] = m[3, 0] * v0 + m[3, 1] * v1 + m[3, 2] * v2 + m[3, 3] * v3
 
 
 def apply_matrix(vectors: Complex, matrix: Complex, qubits: Sequence[int]) -> Complex:

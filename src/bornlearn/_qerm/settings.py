@@ -10,16 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from bornlearn._checks import check_count, check_limit
 from bornlearn._physics import clifford, recognition
 from bornlearn._physics.clifford import CX, GATE_NAMES, TURN_TO_Z, Gates, H, as_gates
+from bornlearn._physics.evolution import Program, compile_gates, compile_rotations, evolve
 from bornlearn._physics.gates import BASIC_GATES, Complex, Gate, name_gates, two_qubit_depth
 from bornlearn._physics.paulis import LETTERS, Paulis, Words, n_words, unpack_bits
 from bornlearn._physics.stabilizer import check_width
-from bornlearn._physics.statevector import (
-    Program,
-    check_dense,
-    compile_gates,
-    compile_rotations,
-    evolve,
-)
+from bornlearn._physics.statevector import check_dense
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -346,7 +341,7 @@ def pauli_setting(paulis: Paulis) -> Setting:
 
 
 def setting_from_circuit(circuit: object, *, n_qubits: int | None = None) -> Setting:
-    """A Qiskit or Stim circuit, or OpenQASM, as a setting. Qubits past ``n_qubits`` are ancillas."""
+    """A Qiskit or Stim circuit, or OpenQASM, as a setting. Any extra qubits are ancillas."""
     from bornlearn.circuits.measuring import read_measurement
 
     if n_qubits is not None:

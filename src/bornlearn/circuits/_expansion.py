@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import CircuitInstruction, Operation
-from qiskit.circuit.library import UCRYGate, UCRZGate
+from qiskit.circuit import CircuitInstruction, Gate, Instruction, Operation
+from qiskit.circuit.library import StatePreparation, UCRYGate, UCRZGate
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Statevector
 
@@ -16,6 +16,8 @@ from bornlearn._physics.gates import Complex
 MAX_GATES = 2_000_000
 MAX_NESTING = 200
 MAX_SYNTHESISED_QUBITS = 9
+
+_UNROLLED = ("for_loop", "box")
 
 
 class Leaf(NamedTuple):
@@ -38,80 +40,96 @@ def expand(
 
     Loops of fixed length are unrolled. Other control flow is kept as it is.
     """
-    return _Expander(keep).open(circuit, 0)
+    tree = _Expander(keep).open(circuit, 0)
+    leaves: list[Leaf] = []
+    _flatten(tree, range(circuit.num_qubits), range(circuit.num_clbits), leaves)
+    return leaves, tree.phase
+
+
+class _Tree(NamedTuple):
+    """Parts with their qubits and bits. Repeated gates share a tree, so its size is known early."""
+
+    parts: "list[tuple[CircuitInstruction | _Tree, Sequence[int], Sequence[int]]]"
+    size: int
+    phase: Any
+
+
+def _flatten(tree: _Tree, qubits: Sequence[int], clbits: Sequence[int], leaves: list[Leaf]) -> None:
+    for part, local_qubits, local_clbits in tree.parts:
+        on, into = [qubits[q] for q in local_qubits], [clbits[c] for c in local_clbits]
+        if isinstance(part, _Tree):
+            _flatten(part, on, into, leaves)
+        else:
+            leaves.append(Leaf(part, tuple(on), tuple(into)))
 
 
 class _Expander:
     def __init__(self, keep: Callable[[CircuitInstruction], bool]) -> None:
         self.keep = keep
         # Each entry holds its operation, so that the id in its key is not used again.
-        self.opened: dict[object, tuple[Operation, list[Leaf], Any]] = {}
+        self.opened: dict[object, tuple[Operation, _Tree]] = {}
 
-    def open(self, circuit: QuantumCircuit, depth: int) -> tuple[list[Leaf], Any]:
+    def open(self, circuit: QuantumCircuit, depth: int) -> _Tree:
         check_limit("the depth of nested gates", depth, MAX_NESTING, "flatten the circuit")
-        qubit_at = {bit: index for index, bit in enumerate(circuit.qubits)}.__getitem__
-        clbit_at = {bit: index for index, bit in enumerate(circuit.clbits)}.__getitem__
-        leaves, phase = [], circuit.global_phase
+        qubit_at = {bit: index for index, bit in enumerate(circuit.qubits)}
+        clbit_at = {bit: index for index, bit in enumerate(circuit.clbits)}
+        parts: list[Any] = []
+        size, phase = 0, circuit.global_phase
         for instruction in circuit.data:
-            name, qubits = instruction.name, tuple(map(qubit_at, instruction.qubits))
-            clbits = tuple(map(clbit_at, instruction.clbits))
-            branching = name in ("if_else", "while_loop", "switch_case")
-            if self.keep(instruction) or (branching and instruction.is_control_flow()):
-                leaves.append(Leaf(instruction, qubits, clbits))
+            on = [qubit_at[bit] for bit in instruction.qubits]
+            into = [clbit_at[bit] for bit in instruction.clbits]
+            branching = instruction.is_control_flow() and instruction.name not in _UNROLLED
+            if branching and depth:
+                raise ValueError("a condition inside a gate or a loop is not supported")
+            if branching or self.keep(instruction):
+                parts.append((instruction, on, into))
+                size += 1
                 continue
-            inner, turn = self._inside(instruction, depth)
-            check_gates(len(leaves) + len(inner))
-            phase = phase + turn
-            leaves += [
-                Leaf(what, tuple([qubits[q] for q in on]), tuple([clbits[c] for c in into]))
-                for what, on, into in inner
-            ]
-        return leaves, phase
+            inner = self._inside(instruction, depth)
+            size, phase = size + inner.size, phase + inner.phase
+            check_gates(size)
+            if inner.size:
+                parts.append((inner, on, into))
+        return _Tree(parts, size, phase)
 
-    def _inside(self, instruction: CircuitInstruction, depth: int) -> tuple[list[Leaf], Any]:
+    def _inside(self, instruction: CircuitInstruction, depth: int) -> _Tree:
         operation = instruction.operation
         standard = instruction.is_standard_gate()
         key = (instruction.name, *instruction.params) if standard else id(operation)
         if key not in self.opened:
             if instruction.is_control_flow():
-                leaves, phase = self._unroll(operation, depth)
+                self.opened[key] = operation, self._unroll(operation, depth)
             else:
-                leaves, phase = self.open(definition(operation), depth + 1)
-            if any(leaf.instruction.is_control_flow() for leaf in leaves):
-                raise ValueError(f"a condition inside {operation.name} is not supported")
-            self.opened[key] = operation, leaves, phase
-        return self.opened[key][1:]
+                self.opened[key] = operation, self.open(definition(operation), depth + 1)
+        return self.opened[key][1]
 
-    def _unroll(self, operation: Any, depth: int) -> tuple[list[Leaf], Any]:
+    def _unroll(self, operation: Any, depth: int) -> _Tree:
         values, variable = operation.params[:2] if operation.name == "for_loop" else ([0], None)
         body = operation.blocks[0]
         check_gates(len(values) * max(1, len(body)))
-        if variable is None or variable not in body.parameters:
-            once, turn = self.open(body, depth + 1)
-            check_gates(len(values) * len(once))
-            return once * len(values), turn * len(values)
-        leaves, phase = [], 0.0
-        for value in values:
-            once, turn = self.open(body.assign_parameters({variable: value}), depth + 1)
-            leaves += once
-            phase += turn
-            check_gates(len(leaves))
-        return leaves, phase
+        once = self.open(body, depth + 1)
+        check_gates(len(values) * once.size)
+        turns = [once] * len(values)
+        if variable is not None and variable in body.parameters:
+            turns = [self.open(body.assign_parameters({variable: v}), depth + 1) for v in values]
+        on, into = range(body.num_qubits), range(body.num_clbits)
+        size, phase = sum(turn.size for turn in turns), sum(turn.phase for turn in turns)
+        return _Tree([(turn, on, into) for turn in turns], size, phase)
 
 
 def prepared_vector(operation: Any) -> Complex | None:
     """The amplitudes of a `StatePreparation` that was given as a vector."""
-    if operation.name.removesuffix("_dg") != "state_preparation":
-        return None
-    if len(operation.params) != 1 << operation.num_qubits:
-        return None
-    return np.array(operation.params, np.complex128)
+    if isinstance(operation, StatePreparation) and len(operation.params) == 2**operation.num_qubits:
+        return np.array(operation.params, np.complex128)
+    return None
 
 
 def definition(operation: Any) -> QuantumCircuit:
     """One level of simpler operations that do the same."""
     circuit = QuantumCircuit(operation.num_qubits, operation.num_clbits)
-    standard = getattr(operation, "base_class", type(operation)).__module__.startswith("qiskit")
+    # A user's own gate may have any name, that of a standard gate included.
+    kind = getattr(operation, "base_class", type(operation))
+    standard = kind.__module__.startswith("qiskit") and kind not in (Gate, Instruction)
     if standard and operation.name in ("id", "delay", "barrier"):
         return circuit
     if standard and operation.name in ("u", "u3"):
@@ -128,23 +146,23 @@ def definition(operation: Any) -> QuantumCircuit:
             MAX_SYNTHESISED_QUBITS,
             "give it as a circuit",
         )
-    if standard and (vector := prepared_vector(operation)) is not None:
+    if (vector := prepared_vector(operation)) is not None:
         return _prepare(operation, vector)
     if (found := getattr(operation, "definition", None)) is not None:
         return found
-    return _synthesise(operation, circuit)
+    lowered = _synthesise(operation, circuit) if standard else None
+    if lowered is None or operation.name in lowered.count_ops():
+        raise ValueError(f"the operation {operation.name!r} cannot be written as gates")
+    return lowered
 
 
-def _synthesise(operation: Any, circuit: QuantumCircuit) -> QuantumCircuit:
+def _synthesise(operation: Any, circuit: QuantumCircuit) -> QuantumCircuit | None:
     """Qiskit's own synthesis, for operations such as `Clifford` that have no definition."""
     circuit.append(operation, circuit.qubits, circuit.clbits)
     try:
-        lowered = transpile(circuit, basis_gates=["u", "cx"], optimization_level=0)
+        return transpile(circuit, basis_gates=["u", "cx"], optimization_level=0)
     except QiskitError:
-        lowered = circuit
-    if operation.name in lowered.count_ops():
-        raise ValueError(f"the operation {operation.name!r} cannot be written as gates")
-    return lowered
+        return None
 
 
 def _prepare(operation: Any, vector: Complex) -> QuantumCircuit:
@@ -167,7 +185,7 @@ def _rotation_tree(vector: Complex) -> QuantumCircuit:
     """Multiplexed rotations that split each amplitude in two, top qubit first."""
     n = len(vector).bit_length() - 1
     sizes, phases = np.abs(vector), np.angle(vector)
-    layers: list[tuple[Sequence[float], Sequence[float]]] = []
+    layers = []
     for _ in range(n):
         layers.append((2 * np.arctan2(sizes[1::2], sizes[::2]), phases[1::2] - phases[::2]))
         sizes, phases = np.hypot(sizes[::2], sizes[1::2]), (phases[::2] + phases[1::2]) / 2

@@ -1,16 +1,16 @@
 """Stim circuits as Qiskit circuits. Stim's qubit q is qubit q here too."""
 
-from functools import cache, reduce
+from functools import cache
 from itertools import product
 
-import numpy as np
 import stim
 from qiskit import QuantumCircuit
 from qiskit.circuit import Instruction
 from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.quantum_info import Pauli
 
 from bornlearn._checks import check_limit
-from bornlearn._physics.gates import Gate
+from bornlearn._physics.gates import Complex
 from bornlearn._physics.stabilizer import check_width
 from bornlearn.circuits._expansion import check_gates
 
@@ -153,6 +153,5 @@ def _channel(name: str, letters: str, chances: tuple[float, ...]) -> Instruction
 
 
 @cache
-def _matrix(letters: str) -> np.ndarray:
-    factors = [np.eye(2) if each == "I" else Gate(each.lower(), (0,)).matrix() for each in letters]
-    return reduce(np.kron, factors[::-1]).astype(np.complex128)
+def _matrix(letters: str) -> Complex:
+    return Pauli(letters[::-1]).to_matrix()

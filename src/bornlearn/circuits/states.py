@@ -12,15 +12,14 @@ from qiskit.circuit import CircuitInstruction, ClassicalRegister, Clbit
 from qiskit.circuit.library import StatePreparation, UnitaryGate
 from qiskit.quantum_info import StabilizerState
 
-from bornlearn._checks import check_limit
 from bornlearn._physics.gates import Complex
 from bornlearn._physics.preparation import Condition, Preparation, Step, dense_state
 from bornlearn._physics.stabilizer import check_width
 from bornlearn._physics.statevector import check_dense
 from bornlearn.circuits._expansion import Leaf, check_gates, definition, expand, prepared_vector
 from bornlearn.circuits._stim import JOINT, NOISY, ROTATED, from_stim
-
-MAX_STIM_BYTES = 64 * 2**20
+from bornlearn.circuits.qasm import load_qasm, read_qasm
+from bornlearn.circuits.stim_files import read_stim
 
 MEASUREMENTS = frozenset({"measure", ROTATED, JOINT, NOISY})
 
@@ -48,19 +47,9 @@ def _load(thing: object) -> QuantumCircuit | stim.Circuit:
             "a circuit must be a Qiskit or Stim circuit, OpenQASM text or a path, "
             f"got {type(thing).__name__}"
         )
-    from bornlearn.circuits.qasm import load_qasm, read_qasm
-
     if isinstance(thing, str) and (";" in thing or "\n" in thing):
         return load_qasm(str(thing))
-    return _read_stim(Path(thing)) if Path(thing).suffix.lower() == ".stim" else read_qasm(thing)
-
-
-def _read_stim(path: Path) -> stim.Circuit:
-    try:
-        check_limit("the size in bytes", path.stat().st_size, MAX_STIM_BYTES, "use REPEAT blocks")
-        return stim.Circuit(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise ValueError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    return read_stim(Path(thing)) if Path(thing).suffix.lower() == ".stim" else read_qasm(thing)
 
 
 def preparations(circuits: Sequence[object], *, name: str = "circuits") -> list[Preparation]:

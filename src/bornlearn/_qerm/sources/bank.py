@@ -1,6 +1,5 @@
 """A bank: a list of known states, each a mixture of components, that can be prepared at will."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +14,7 @@ from bornlearn._qerm.sources.components import Stabilizers, Vectors, draw_each
 
 
 class Bank:
-    """States built from ``components``. Component k has weight ``shares[k]`` in state ``owners[k]``.
+    """States as mixtures: component k has weight ``shares[k]`` in state ``owners[k]``.
 
     ``owners`` is sorted, and each state's shares add up to 1.
     """
@@ -30,11 +29,18 @@ class Bank:
         return cls(components, np.arange(size), np.ones(size))
 
     @classmethod
-    def of_mixtures(cls, mixtures: Sequence[Complex]) -> "Bank":
-        """One state for each array of rows, whose outer products add up to a multiple of it."""
+    def of_mixtures(cls, mixtures: list[Complex]) -> "Bank":
+        """One state for each array of rows, whose outer products add up to a multiple of it.
+
+        The list is emptied as it is copied, so that large states are never held twice.
+        """
         sizes = [len(rows) for rows in mixtures]
         check_dense("the states", mixtures[0].shape[1].bit_length() - 1, sum(sizes))
-        vectors, owners = np.concatenate(mixtures), np.repeat(np.arange(len(sizes)), sizes)
+        vectors = np.empty((sum(sizes), mixtures[0].shape[1]), np.complex128)
+        for end in np.cumsum(sizes)[::-1]:
+            rows = mixtures.pop()
+            vectors[end - len(rows) : end] = rows
+        owners = np.repeat(np.arange(len(sizes)), sizes)
         masses = np.vecdot(vectors, vectors).real
         vectors /= np.sqrt(masses)[:, None]
         return cls(Vectors(vectors), owners, masses / np.bincount(owners, masses)[owners])

@@ -18,6 +18,7 @@ from bornlearn._qerm.labels import check_loss, encode_labels, label_array
 from bornlearn._qerm.settings import Setting
 from bornlearn._qerm.sources.bank import Bank
 from bornlearn._qerm.sources.components import (
+    MAX_OUTCOME_WORDS,
     Stabilizers,
     Vectors,
     check_outcomes,
@@ -202,7 +203,8 @@ class Ensemble:
         if isinstance(components, Stabilizers) and setting.clifford is not None:
             return False
         cells = len(self.labels) ** setting.copies << setting.n_bits
-        return cells <= shots or max(cells, len(labels) << setting.n_bits) <= _SMALL_TABLE
+        many = shots >= min(cells, MAX_OUTCOME_WORDS)
+        return many or max(cells, len(labels) << setting.n_bits) <= _SMALL_TABLE
 
     def _draw_counts(self, setting: Setting, shots: int, rng: np.random.Generator) -> Counts:
         table = self._tables.get(setting)

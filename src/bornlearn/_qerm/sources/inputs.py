@@ -79,7 +79,7 @@ def _from_circuits(circuits: Sequence[Any], name: str) -> Bank:
             generators.append(found)
         else:
             return Bank.of_each(Stabilizers(generators), len(generators))
-        with _at(f"{name}[{len(generators)}] does not prepare a stabilizer state"):
+        with _at(f"{name}[{len(generators)}] has noise or gates that are not Clifford"):
             check_dense(name, n, len(recipes))
     check_dense(name, n, len(recipes))
     mixtures, held = [], 0
@@ -167,7 +167,9 @@ def _from_array(values: Any, name: str, kind: str | None) -> Bank:
     if array.ndim == 1 or (kind != "vectors" and array.ndim == 2 and _is_one_matrix(array)):
         array = array[None]
     d = array.shape[-1] if array.ndim else 0
-    allowed = {"vectors": [(d,)], "matrices": [(d, d)], None: [(d,), (d, d)]}[kind]
+    allowed = [
+        (d,) * rank for rank, each in ((1, "vectors"), (2, "matrices")) if kind in (each, None)
+    ]
     if d < 2 or d & (d - 1) or array.shape[1:] not in allowed:
         shapes = " or ".join(f"(rows{', 2**qubits' * len(shape)})" for shape in allowed)
         raise ValueError(f"{name} must have shape {shapes}, got {given}")
