@@ -15,6 +15,7 @@ from tests.reference.branching import final_state
 V2 = 'OPENQASM 2.0;\ninclude "qelib1.inc";\n'
 V3 = 'OPENQASM 3.0;\ninclude "stdgates.inc";\n'
 HQS = 'OPENQASM 2.0;\ninclude "hqslib1.inc";\n'
+LEGACY = qasm2.LEGACY_CUSTOM_INSTRUCTIONS
 ONE = np.eye(2)
 X, Y, Z = np.array([[0, 1], [1, 0]]), np.array([[0, -1j], [1j, 0]]), np.diag([1, -1])
 XX, YY, ZZ = np.kron(X, X), np.kron(Y, Y), np.kron(Z, Z)
@@ -50,6 +51,30 @@ def test_plain_lines_read_as_the_reference_parser_reads_them(angles):
     gates += ["cx q[1], q[0];", "rx(1/2*pi) q[0];", "c[1] = measure q[0];"]
     start = V3 + "qubit[2] q; bit[2] c;\n"
     assert load_qasm(start + "\n".join(gates)) == load_qasm(start + " ".join(gates))
+
+
+STATEMENTS = [
+    "rx({0}) q[0];",
+    "u3({0}, {1},{0}) q[1];",
+    "rzz({1})q[0],q[1];",
+    "ry(pi/2) q[1];",
+    "cx q[0],q[1];",
+    "measure q[0] -> c[1];",
+    "barrier q;",
+]
+IRREGULAR = ["rz(sin({0})) q[0];", "rz(({0})*2) q[0];", "ry({1}) q;", ";"]
+ANGLES = st.floats(-1e3, 1e3)
+
+
+@pytest.mark.parametrize("forms", [STATEMENTS, STATEMENTS + IRREGULAR])
+@given(data=st.data())
+def test_replayed_statements_read_as_qiskit_reads_them(forms, data):
+    lines = data.draw(st.lists(st.tuples(st.sampled_from(forms), ANGLES, ANGLES), max_size=20))
+    text = V2 + "qreg q[2]; creg c[2];\n" + "\n".join(form.format(*rest) for form, *rest in lines)
+    found, expected = load_qasm(text), qasm2.loads(text, custom_instructions=LEGACY)
+    assert found == expected
+    for mine, theirs in zip(found.data, expected.data, strict=True):
+        assert mine.params == mine.operation.params == theirs.params
 
 
 def test_a_plain_line_after_an_if_stays_under_it():

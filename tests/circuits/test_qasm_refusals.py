@@ -27,6 +27,7 @@ EITHER_VERSION = [
     (doubling(""), "gates after expansion"),
     ('include "../other";', "may not read other files"),
     ("nothing q[0];", "'nothing' is not defined"),
+    ("qreg r[1];qreg s[1];qreg s[1];", "already"),
     ("x r[0];", "'r' is not"),
     ("cx q[0], q[0];", "duplicate|twice"),
     ("rx q[0];", "takes 1"),

@@ -31,6 +31,12 @@ def test_refusals_name_the_line(tmp_path, line, cause):
         read_stim(tmp_path / "a.stim")
 
 
+def test_an_empty_file_is_not_the_zero_state(tmp_path):
+    (tmp_path / "a.stim").touch()
+    with pytest.raises(ValueError, match="names no qubit"):
+        read_stim(tmp_path / "a.stim")
+
+
 def test_damaged_files_load_or_raise_value_error(tmp_path):
     sample, rng = (
         b"H 0\nREPEAT 2 {\n  CX 0 1\n  M(0.1) 1\n}\nCX rec[-1] 0\n",

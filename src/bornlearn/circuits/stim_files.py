@@ -17,10 +17,15 @@ def read_stim(path: Path) -> stim.Circuit:
     lines = re.sub(r"#.*", "", text).split("\n")
     _check_size(path, lines)
     try:
-        return _parse(text)
+        circuit = _parse(text)
     except (ValueError, IndexError) as error:
         cause = str(error).partition("\n")[0][:200]
         raise ValueError(f"{path}, line {_first_invalid_line(lines)}: {cause}") from None
+    if not circuit.num_qubits:
+        raise ValueError(
+            f"{path}, line 1: the circuit names no qubit; write I 0 for the zero state"
+        )
+    return circuit
 
 
 def _parse(text: str) -> stim.Circuit:

@@ -11,6 +11,7 @@ from qiskit.exceptions import QiskitError
 
 from bornlearn._checks import check_limit
 from bornlearn.circuits.qasm._gates import builtin_gates
+from bornlearn.circuits.qasm._replay import replay
 from bornlearn.circuits.qasm._source import (
     CONDITION_COST,
     MAX_GATES,
@@ -49,7 +50,11 @@ def load(source: Source) -> QuantumCircuit:
     dearest = widest * (widest + CONDITION_COST + 1 if "if" in source.text else 1)
     if own or source.text.count(";") * dearest > MAX_GATES:
         _scan(source, registers)
-    circuit = _parse(source, own, registers)
+    if not (own or source.quantinuum or "if" in source.text or 0 in registers.values()):
+        quick = replay(source.text, lambda text: _checked(_parse(source, text, own, registers)))
+        if quick is not None:
+            return quick
+    circuit = _parse(source, source.text, own, registers)
     result = circuit.copy_empty_like() if own else circuit
     bodies: dict[tuple[Any, ...], Any] = {}
     for index, instruction in enumerate(circuit.data):
@@ -153,8 +158,7 @@ def _plain(message: str) -> str:
     return message.replace(_OWN, "").replace(_CAPITAL, "")
 
 
-def _parse(source: Source, own: set[str], registers: dict[str, int]) -> QuantumCircuit:
-    text = source.text
+def _parse(source: Source, text: str, own: set[str], registers: dict[str, int]) -> QuantumCircuit:
     if own:
         text = _WORD.sub(lambda word: _OWN + word[0] if word[0] in own else word[0], text)
     known = [
@@ -183,14 +187,19 @@ def _parse(source: Source, own: set[str], registers: dict[str, int]) -> QuantumC
         raise source.error(source.line_at(len(source.text.rstrip())), message) from None
 
 
+def _checked(circuit: QuantumCircuit) -> QuantumCircuit:
+    for instruction in circuit.data:
+        _check_angles(instruction)
+    return circuit
+
+
 def _check_angles(instruction: CircuitInstruction) -> None:
     for value in instruction.params:
         if isinstance(value, float):
             if not math.isfinite(value):
                 raise ValueError(f"an angle must be finite, got {value}")
         elif isinstance(value, QuantumCircuit):
-            for inner in value.data:
-                _check_angles(inner)
+            _checked(value)
 
 
 def _write_out(
