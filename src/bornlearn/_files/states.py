@@ -143,7 +143,7 @@ def _bank_of_files(files: list[Path], path: Path) -> Bank:
     for kind, members in rows.items():
         chosen = [files[row] for row in members]
         if kind == "circuits":
-            banks.append(_bank(list(map(_circuit, chosen)), chosen, path))
+            banks.append(_bank(chosen, chosen, path))
         else:
             arrays = np.array([read_npy(file).squeeze() for file in chosen])
             banks.append(_bank(arrays, chosen, path, kind))
@@ -181,12 +181,3 @@ def _check_one_width(files: list[Path], widths: list[int]) -> None:
     for file, width in zip(files, widths, strict=True):
         if width != widths[0]:
             raise ValueError(f"{file}: has {width} qubits, but {files[0]} has {widths[0]}")
-
-
-def _circuit(file: Path) -> object:
-    """OpenQASM stays a path, so that each circuit is dropped once it has been simulated."""
-    if file.suffix.lower() != ".stim":
-        return file
-    from bornlearn.circuits.stim_files import read_stim
-
-    return read_stim(file)

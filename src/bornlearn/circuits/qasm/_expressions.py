@@ -253,6 +253,10 @@ class Evaluator:
             return self._equal(left, self.as_number(right)) == (sign == "==")
         width = len(left) if sign == "<<" and isinstance(left, list) else 0
         left, right = self.as_number(left), self.as_number(right)
+        if sign in ("==", "!=") and _tests_a_signed_cast(node):
+            # The specification's own examples test int[2](bits) == 3, and mean the bits 11.
+            size = self.size(node.lhs.type.size, 64)
+            right = wrap(right, size, signed=True) if right < 2**size else right
         if real and sign == "/" and type(left) is type(right) is int and left % right:
             return _fraction(node, left, right)
         result = combine(sign, left, right)
@@ -284,6 +288,11 @@ def _fraction(node: Any, left: int, right: int) -> float:
         f"the division of whole numbers {left}/{right} is ambiguous here: the specification "
         f"makes it {combine('/', left, right)}; use float(...) on one side or int(...) around it"
     )
+
+
+def _tests_a_signed_cast(node: Any) -> bool:
+    signed = isinstance(node.lhs, ast.Cast) and isinstance(node.lhs.type, ast.IntType)
+    return signed and isinstance(node.rhs, ast.IntegerLiteral)
 
 
 def _is_literal(node: Any) -> bool:
