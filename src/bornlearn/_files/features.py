@@ -250,7 +250,7 @@ def _numbers_rows(column: Numbers, name: str, named: bool, first: bool) -> bool:
     if named and (_ID_NAME.fullmatch(name_key(name)) or name == "column 1"):
         return 10 * len(pd.unique(column)) >= 9 * len(column)
     counts = column[0] in (0, 1) and len(column) >= (10 if first else 30)
-    return bool(counts and (np.diff(column) == 1).all())
+    return bool(counts and column[-1] - column[0] == len(column) - 1 and all(np.diff(column) == 1))
 
 
 def _checked_labels(grid: Grid, name: str, classes: Text) -> NDArray[np.str_]:

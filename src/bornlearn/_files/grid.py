@@ -15,7 +15,13 @@ from numpy.typing import NDArray
 
 from bornlearn._checks import check_choice, check_limit
 from bornlearn._files.cells import MISSING, clean, decimal_mark
-from bornlearn._files.dialect import count_byte, even_tabs, find_delimiter, text_lines
+from bornlearn._files.dialect import (
+    count_byte,
+    even_tabs,
+    find_delimiter,
+    has_tiny_numbers,
+    text_lines,
+)
 from bornlearn._files.text import FilePath, as_utf8, read_bytes
 from bornlearn._files.workbook import sheet_as_text
 
@@ -69,10 +75,7 @@ class Text(NamedTuple):
     @classmethod
     def of(cls, column: pd.Series) -> "Text":
         """Clean each distinct value once."""
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            codes, raw = column.cat.codes.to_numpy(), column.cat.categories
-        else:
-            codes, raw = pd.factorize(column.to_numpy())
+        codes, raw = pd.factorize(column.to_numpy())
         # An empty cell has the code -1, and so takes the last text.
         texts = [clean(str(value)) for value in raw.tolist()] + [""] * bool(np.any(codes < 0))
         merged, values = pd.factorize(np.array(texts, object))
@@ -126,7 +129,8 @@ class Grid:
         if frame is None or len(frame) != len(lines) or frame.pop(width).notna().any():
             return self._ragged_body(start, width)
         # pandas pads a short row in silence, so rows that end in nothing get a second look.
-        suspects = np.flatnonzero(frame[width - 1].isna())
+        last = frame[width - 1].to_numpy()
+        suspects = np.flatnonzero(last != last)
         if 100 * len(suspects) > len(lines) and self._all_full(offset, len(lines), width):
             suspects = np.flatnonzero(frame.isna().all(axis=1))
         blank = np.zeros(len(lines), np.bool_)
@@ -152,8 +156,8 @@ class Grid:
         """pandas' reading, with a spare column for stray separators, or None if it fails."""
         # The quick converter counts leading zeros among the 17 digits that it reads. The exact one
         # also takes a point for the decimal mark, whatever it is told.
-        data, tiny = self._data, re.escape(self.decimal).encode() + b"00000000+[1-9]"
-        exact = len(data) < 2**22 or (b"00000000" in data and re.search(tiny, data))
+        data = self._data
+        exact = len(data) < 2**22 or has_tiny_numbers(data, self.decimal)
         if exact and self.decimal == "," and re.search(rb"\.\d", data):
             numeric = ()
         try:
@@ -165,7 +169,7 @@ class Grid:
                     sep=r"\s+" if self.delimiter == " " else self.delimiter,
                     names=range(width + 1),
                     index_col=False,
-                    dtype={j: self._text_type(j) for j in range(width) if j not in numeric},
+                    dtype={j: object for j in range(width) if j not in numeric},
                     na_values={j: MISSING if j in numeric else {""} for j in range(width + 1)},
                     encoding_errors="replace",
                     keep_default_na=False,
@@ -176,11 +180,6 @@ class Grid:
                 )
         except (ValueError, TypeError, OverflowError, pd.errors.ParserWarning):
             return None
-
-    def _text_type(self, column: int) -> str:
-        """Categories are quicker than objects where values repeat, and slower elsewhere."""
-        cells = [row.cells[column] for row in self.head if column < len(row.cells)]
-        return "category" if 2 * len(set(cells)) < len(cells) and all(cells) else "object"
 
     def _all_full(self, offset: int, n_lines: int, width: int) -> bool:
         """Whether counting the separators from ``offset`` on shows that no row is short."""

@@ -49,7 +49,7 @@ def _names(grid: Grid, header: Row) -> list[str]:
     if len(names) == grid.width - 1:
         below = [row.cells for row in grid.head if row.line > header.line]
         if not any(any(cells[grid.width - 1 :]) for cells in below):
-            return names
+            return [*names, ""]
         # R leaves its column of row names out of the header.
         if len({cells[0] for cells in below}) == len(below) and "." not in below[0][0]:
             return ["", *names]

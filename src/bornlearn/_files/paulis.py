@@ -10,7 +10,7 @@ _REAL = r"(?:[0-9]++[.,]?+[0-9]*+|\.[0-9]++)(?:[ED][+-]?+[0-9]++)?+"
 _NUMBER = rf"[+\-−]?+\s*+\(?+[+-]?+{_REAL}(?:[+-]{_REAL}[JI]|J)?+\)?+"
 _GAP = r"""[\s,;:*|'"\[\](){}]*+"""
 _TERM = re.compile(
-    rf"{_GAP}(?:{_NUMBER}{_GAP}){{0,2}}(?P<string>{PAULI_PATTERN}|(?<=\[\]))"
+    rf"{_GAP}(?:{_NUMBER}{_GAP}){{0,2}}(?P<string>{PAULI_PATTERN})"
     rf"{_GAP}(?:(?<![A-Z]){_NUMBER}{_GAP})?\+?",
     re.IGNORECASE,
 )
@@ -27,9 +27,9 @@ def read_paulis(path: FilePath) -> Paulis:
     lines: list[int] = []
     for number, whole in enumerate(read_text(path).split("\n"), 1):
         line = whole.partition("#")[0].strip()
-        if term := _TERM.fullmatch(line):
-            # OpenFermion writes the identity as an empty pair of brackets.
-            texts.append(term["string"] or "I0")
+        # OpenFermion writes the identity as an empty pair of brackets.
+        if term := _TERM.fullmatch(line.replace("[]", "[I0]")):
+            texts.append(term["string"])
         elif _EMPTY.fullmatch(line) or (not texts and _is_title(line)):
             continue
         else:

@@ -88,7 +88,8 @@ def first_data_row(grid: Grid) -> Row:
     for row in grid.head:
         filled = [cell for cell in row.cells if cell]
         misfit = len(row.cells) != grid.width or len(filled) == 1 < grid.width
-        if not row.cells[0].startswith("# ") and (is_number(filled[0]) or not misfit):
+        damaged = len(filled) >= max(2, grid.width - 1) and any(map(is_number, filled))
+        if not row.cells[0].startswith("# ") and (is_number(filled[0]) or damaged or not misfit):
             return row
     return grid.head[0]
 

@@ -43,7 +43,7 @@ def colour(graph: Graph) -> list[Indices]:
 
     The start is the better of two first-fit colourings: largest degree first, and the given
     order. Iterated greedy then improves it: first fit over whole groups, in any order of the
-    groups, never needs more of them.
+    groups, never needs more of them. When that stalls, it starts afresh from another order.
     """
     n = len(graph.terms)
     if n == 0:
@@ -51,20 +51,21 @@ def colour(graph: Graph) -> list[Indices]:
     starts = [_first_fit(graph, order) for order in (_by_degree(graph), np.arange(n))]
     best = min(starts, key=lambda start: len(start.sizes))
     budget = _budget(n) - sum(start.work for start in starts)
-    step = last_gain = 0
-    while budget > best.work and len(best.sizes) > 2 and step - last_gain < min(_PATIENCE, n):
-        before = len(best.sizes)
-        best = _first_fit(graph, _reordered(best, step))
-        budget -= best.work
+    current, step, stale = best, 0, 0
+    while budget > current.work and len(best.sizes) > 2:
+        stuck = stale > min(_PATIENCE, n // 2)
+        order = _scrambled(n, step) if stuck else _reordered(current, step)
+        previous, current = current, _first_fit(graph, order)
+        stale = stale + 1 if len(current.sizes) == len(previous.sizes) and not stuck else 0
+        best = min(current, best, key=lambda colouring: len(colouring.sizes))
+        budget -= current.work
         step += 1
-        if len(best.sizes) < before:
-            last_gain = step
     return np.split(best.members, np.cumsum(best.sizes)[:-1])
 
 
 def _budget(n: int) -> int:
     """The work allowed, in units of roughly a quarter of a nanosecond."""
-    return min(12_000 * n + 4 * n * n, 2 * 10**9 + 10_000 * n)
+    return min(4_000_000 + 10_000 * n + 4 * n * n, 2 * 10**9 + 10_000 * n)
 
 
 def _scrambled(n: int, salt: int) -> Indices:

@@ -22,7 +22,9 @@ _FACTOR = r"[IXYZ](?:_?[0-9]{1,15}+|\([0-9]{1,15}+\))"
 PAULI_PATTERN = rf"[+-]?+[ \t]*+(?:{_FACTOR}(?:[ \t*@]*+{_FACTOR})*+|[IXYZ]++)"
 """One string, dense or sparse, in capitals."""
 
-_STRING = re.compile(PAULI_PATTERN, re.IGNORECASE | re.ASCII)
+# A small i before capitals is how Qiskit and Stim print an imaginary phase.
+_PHASE = r"[+-]?i[IXYZ]"
+_STRING = re.compile(rf"(?!{_PHASE})(?ai:{PAULI_PATTERN})")
 _CODES = bytes(LETTERS.find(chr(byte).upper()) % 256 if byte < 128 else 255 for byte in range(256))
 _DIGITS = bytes(byte if chr(byte) in "0123456789" else ord(" ") for byte in range(256))
 
@@ -85,6 +87,8 @@ def parse_texts(texts: list[str], place: Place, *, n_qubits: int | None = None) 
 
 def _fault(text: str) -> str:
     shown = repr(text if len(text) <= 60 else text[:57] + "...")
+    if re.match(_PHASE, text):
+        return f"{shown} has a phase of ±i and is not Hermitian; write the identity as a capital I"
     if re.fullmatch(r"[+-]?[IXYZ_]+", text):
         return f"{shown} is Stim's notation, with qubit 0 on the left; reverse it and write I for _"
     return f"expected a Hermitian Pauli string such as '-XIZ' or 'Z0 X2', got {shown}"

@@ -1,0 +1,66 @@
+import os
+import sys
+
+import pytest
+
+from bornlearn._files.output import check_target, write_csv, write_text
+from bornlearn._files.tables import read_columns
+
+
+def test_an_input_is_safe_under_any_name(tmp_path):
+    source = tmp_path / "data.csv"
+    source.write_text("precious")
+    (tmp_path / "soft").symlink_to(source)
+    (tmp_path / "hard").hardlink_to(source)
+    for name in ("data.csv", "soft", "hard", f"../{tmp_path.name}/data.csv"):
+        with pytest.raises(ValueError, match="is an input"):
+            write_text(tmp_path / name, "new", inputs=[None, source])
+    assert source.read_text() == "precious"
+
+
+def test_impossible_targets(tmp_path):
+    with pytest.raises(ValueError, match="is a folder"):
+        check_target(tmp_path)
+    with pytest.raises(ValueError, match="no folder"):
+        check_target(tmp_path / "absent" / "out.csv")
+
+
+def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    write_text(tmp_path / "out", "old")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(ValueError, match="No space left"):
+        write_text(tmp_path / "out", "new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_links_and_permissions_survive(tmp_path):
+    real, link = tmp_path / "real", tmp_path / "link"
+    real.touch(0o600)
+    link.symlink_to(real)
+    write_text(link, "new")
+    assert (link.is_symlink(), real.read_text(), real.stat().st_mode & 0o777) == (
+        True,
+        "new",
+        0o600,
+    )
+
+
+def test_formulas_stay_text(capsys):
+    write_csv(None, ["=a"], [["=1+1"], ["@b"], ["-1+2"], ["-1"], [-2.5e-9], ["[red]"], [None]])
+    expected = ["'=a", "'=1+1", "'@b", "'-1+2", "-1", "-2.5e-09", "[red]", '""']
+    assert capsys.readouterr().out.splitlines() == expected
+
+
+def test_labels_read_back(tmp_path):
+    labels = ["=1+1", "'=1+1", "'plain", "-", "+", "-1", "a;b", "a b", 'say "hi"', "x\ny", "NA"]
+    write_csv(tmp_path / "out.csv", ["label"], zip(labels))
+    assert read_columns(tmp_path / "out.csv", ["label"])["label"] == labels
+
+
+def test_a_label_cannot_drive_the_terminal(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    write_csv(None, ["label"], [["\x1b[2J"]])
+    assert capsys.readouterr().out == "label\n\\x1b[2J\n"
