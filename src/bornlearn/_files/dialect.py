@@ -24,18 +24,6 @@ def count_byte(data: bytes, character: str, start: int = 0) -> int:
     return sum(int(np.count_nonzero(block == wanted)) for block in blocks)
 
 
-def has_tiny_numbers(data: bytes, decimal: str) -> bool:
-    """Whether some number has nine or more zeros between its decimal mark and its first digit."""
-    zeros = np.frombuffer(b"0" * 8, np.uint64)
-    # Such a run fills a word that starts at an even byte, which is quick to look for.
-    for start in range(0, len(data) - 16, _BLOCK):
-        for offset in range(start, start + 8, 2):
-            words = np.frombuffer(data, np.uint64, min(_BLOCK, len(data) - offset) // 8, offset)
-            if (words == zeros).any():
-                return bool(re.search(re.escape(decimal).encode() + b"0{9,}+[1-9]", data))
-    return b"0" * 9 in data[-32:]
-
-
 def find_delimiter(data: bytes) -> str:
     """The separator on most lines below any title. CleverCSV decides if there are several."""
     filled = (line.strip("\n ") for line in text_lines(data) if line.strip())

@@ -19,7 +19,6 @@ from bornlearn._files.dialect import (
     count_byte,
     even_tabs,
     find_delimiter,
-    has_tiny_numbers,
     text_lines,
 )
 from bornlearn._files.text import FilePath, as_utf8, read_bytes
@@ -154,12 +153,6 @@ class Grid:
         self, stream: io.BytesIO, width: int, numeric: Collection[int]
     ) -> pd.DataFrame | None:
         """pandas' reading, with a spare column for stray separators, or None if it fails."""
-        # The quick converter counts leading zeros among the 17 digits that it reads. The exact one
-        # also takes a point for the decimal mark, whatever it is told.
-        data = self._data
-        exact = len(data) < 2**22 or has_tiny_numbers(data, self.decimal)
-        if exact and self.decimal == "," and re.search(rb"\.\d", data):
-            numeric = ()
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -176,7 +169,6 @@ class Grid:
                     skip_blank_lines=False,
                     skipinitialspace=True,
                     decimal=self.decimal,
-                    float_precision="round_trip" if exact else None,
                 )
         except (ValueError, TypeError, OverflowError, pd.errors.ParserWarning):
             return None

@@ -154,9 +154,8 @@ def _by_position(
 
 
 def _is_units_row(rows: list[Row]) -> bool:
-    """Whether the first row holds only units: brackets and dashes, or words above all numbers."""
-    first, second = rows[0].cells, rows[1].cells
-    above_numbers = [cell for cell, below in zip(first, second, strict=False) if is_number(below)]
-    if all(map(_UNIT.fullmatch, first)):
-        return True
-    return bool(above_numbers) and not re.search(r"\d", "".join(above_numbers)) and "" in first
+    """Whether the first row holds only brackets, dashes and words that stand above numbers."""
+    pairs = zip(rows[0].cells, rows[1].cells, strict=False)
+    return all(
+        _UNIT.fullmatch(cell) or (cell.isalpha() and is_number(below)) for cell, below in pairs
+    )

@@ -77,7 +77,7 @@ def _first_table(book: CalamineWorkbook, path: FilePath) -> CalamineSheet:
     first = None
     for metadata in book.sheets_metadata:
         if metadata.visible == SheetVisibleEnum.Visible:
-            sheet = book.get_sheet_by_name(metadata.name)
+            sheet = book.get_sheet_by_name(metadata.name, load_merged_cells=False)
             if min(sheet.height, sheet.width) > 1:
                 return sheet
             if first is None and sheet.height:
@@ -93,7 +93,7 @@ def _named(book: CalamineWorkbook, wanted: str, path: FilePath) -> CalamineSheet
     known |= {name.strip().casefold(): name for name in names}
     if (name := known.get(wanted.strip().casefold())) is None:
         raise ValueError(f"{path}: sheet must be one of {', '.join(names)}, got {wanted!r}")
-    return book.get_sheet_by_name(name)
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _cell_text(cell: object) -> str:
