@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import stim
-from qiskit import QuantumCircuit, QuantumRegister, qasm2
+from qiskit import QuantumCircuit, QuantumRegister, qasm2, transpile
 from qiskit.circuit import Gate, Parameter
 from qiskit.circuit import library as gates
 from qiskit.circuit.random import random_circuit
@@ -10,6 +10,7 @@ from qiskit.quantum_info import DensityMatrix, Kraus, Operator, Statevector, ran
 from bornlearn import Ensemble
 from bornlearn._physics.preparation import dense_state, stabilizer_state
 from bornlearn.circuits.export import lower, to_qasm
+from bornlearn.circuits.measuring import read_measurement
 from bornlearn.circuits.qasm import load_qasm
 from bornlearn.circuits.states import preparations, state_vectors
 from tests.qerm.test_settings import haar
@@ -42,6 +43,18 @@ def test_state_preparation_prepares_its_vector(vector):
     circuit.initialize(vector)
     assert np.allclose(state_vectors([circuit, lower(circuit)]), vector)
     assert np.allclose(Statevector(lower(circuit)).data, vector)
+
+
+@pytest.mark.parametrize("routing", [None, [[0, 1], [1, 2], [2, 3]]])
+def test_a_transpiled_circuit_prepares_the_original_state(routing):
+    circuit = random_circuit(4, 3, seed=1)
+    circuit.append(gates.QFTGate(4), range(4))
+    circuit.swap(0, 1)
+    moved = transpile(circuit, basis_gates=["u", "cx"], coupling_map=routing, seed_transpiler=0)
+    assert not Statevector(moved).equiv(Statevector(circuit))
+    assert np.allclose(state_vectors([moved]), Statevector(circuit).data)
+    with pytest.raises(ValueError, match="original circuit"):
+        read_measurement(moved, None)
 
 
 def test_final_measurements_and_barriers_are_dropped():
@@ -131,9 +144,16 @@ def test_stim_channels_match_stims_own_samples(lines):
         ending = stim.Circuit("\n".join(f"M{p} {q}" for q, p in enumerate(basis[::-1])))
         bits = (circuit + ending).compile_sampler(seed=0).sample(4000)[:, -3:]
         assert slow.fits(np.bincount(bits @ [1, 2, 4], minlength=8), slow.basis_law([rho], basis))
-    if "(" not in lines:
-        generators = stabilizer_state(preparations([circuit])[0])
-        assert np.allclose(slow.stabilized(generators.names(), 3), rho)
+    generators, noise = stabilizer_state(preparations([circuit])[0])
+    parts = noise.mixture(generators) if noise else [(generators, 1)]
+    assert np.allclose(
+        sum(weight * slow.stabilized(each.names(), 3) for each, weight in parts), rho
+    )
+
+
+def test_results_that_are_never_read_again_do_not_multiply_the_work():
+    lines = "REPEAT 40 {\nH 0\nMR 0\nCX rec[-1] 1\n}"
+    assert np.allclose(density(stim.Circuit(lines)), np.diag([0.5, 0, 0.5, 0]))
 
 
 def test_clifford_circuits_are_known_by_their_matrices():

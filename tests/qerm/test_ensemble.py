@@ -8,6 +8,7 @@ import stim
 from bornlearn import Ensemble
 from bornlearn._physics.clifford import conjugate, every_z
 from bornlearn._physics.paulis import unpack_bits
+from bornlearn._physics.preparation import stabilizer_state
 from bornlearn._qerm.settings import (
     BellSetting,
     MatrixSetting,
@@ -16,8 +17,9 @@ from bornlearn._qerm.settings import (
     setting_from_circuit,
 )
 from bornlearn._qerm.sources.bank import Bank
-from bornlearn._qerm.sources.components import Stabilizers
+from bornlearn._qerm.sources.stabilizers import Stabilizers
 from bornlearn._qerm.sources.states import StateBatch, as_bank
+from bornlearn.circuits.states import preparations
 from tests.physics.test_clifford import random_state, random_strings, strings
 from tests.qerm.test_settings import haar, random_clifford
 from tests.reference import simulation as slow
@@ -172,6 +174,44 @@ def test_wide_stabilizer_states():
     assert np.allclose(ensemble._pauli_means(strings("X" * n, "Y" * n)), [[0.5, -0.5], [-0.5, 0.5]])
     with pytest.raises(ValueError, match="past the limit"):
         next(ensemble.run([(ProductSetting("X" * n), 10**10)], rng))
+
+
+NOISES = {
+    "light": "Y_ERROR(1) 0; DEPOLARIZE1(0.3) 1; H 1; CX 1 2; E(0.2) X0 Y2; MX 2; CY rec[-1] 0",
+    "heavy": "DEPOLARIZE2(0.2) 0 1; CZ 0 2; S 1; X_ERROR(1) 2; H 1; PAULI_CHANNEL_1(0.1,0,0.2) 2",
+}
+
+
+@pytest.mark.parametrize("measured", ["product", "clifford", "ancilla", "bell"])
+@pytest.mark.parametrize("noise", NOISES)
+def test_noisy_stabilizer_states_match_density_matrices(noise, measured):
+    texts = [f"H 0; CX 0 {q}; S {q}; {NOISES[noise]}; CX 2 1" for q in (1, 2)]
+    circuits = [stim.Circuit(text.replace(";", "\n")) for text in texts]
+    densities = Ensemble.from_circuits(circuits, [0, 1])._densities()
+    setting, law = setting_and_law(measured, densities)
+    states = list(map(stabilizer_state, preparations(circuits)))
+    drawn = Bank.of_each(Stabilizers(*zip(*states, strict=True)), 2)
+    paulis = random_strings(200, N, np.random.default_rng(0))
+    means = np.einsum("lij,sji->ls", densities, [slow.pauli(name) for name in paulis.names()])
+    for bank in (Bank.of_stabilizers(states), drawn):
+        ensemble = Ensemble._from_bank(bank, [0, 1])
+        _, counts = next(ensemble.run([(setting, 40_000)], np.random.default_rng(0)))
+        assert slow.fits(tally([counts], law.shape), law)
+        assert np.allclose(ensemble._pauli_means(paulis), means)
+
+
+def test_noise_on_a_wide_state_damps_its_parities():
+    n, chance = 100, 0.003
+    noise = f"DEPOLARIZE1({chance}) " + " ".join(map(str, range(n)))
+    ensemble = Ensemble.from_circuits([ghz(n, noise), ghz(n, "Z 0")], [0, 1])
+    mean = (1 - 4 * chance / 3) ** n
+    assert ensemble._pauli_means(strings("X" * n))[:, 0] == pytest.approx([mean / 2, -0.5])
+    _, counts = next(ensemble.run([(ProductSetting("X" * n), 20_000)], np.random.default_rng(0)))
+    parities = unpack_bits(counts.outcomes, n).sum(axis=1, keepdims=True) % 2
+    law = np.array([[1 + mean, 1 - mean], [0, 2]]) / 4
+    assert slow.fits(tally([counts._replace(outcomes=parities)], (2, 2)), law)
+    with pytest.raises(ValueError, match="noise mixes more"):
+        ensemble.best_risk()
 
 
 def test_best_risk_of_wide_states_equals_that_of_the_narrow_ones_that_they_encode():

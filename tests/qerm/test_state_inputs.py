@@ -8,6 +8,7 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import DensityMatrix, Operator, Statevector
 
 from bornlearn import Ensemble, datasets
+from bornlearn._physics.paulis import Paulis
 from bornlearn._qerm.sources.states import as_bank
 from tests.reference import simulation as slow
 
@@ -156,8 +157,6 @@ def test_a_long_ferromagnet_stays_even():
     ],
 )
 def test_best_local_paulis_have_their_known_risks(make, n, weight, risk):
-    from bornlearn._physics.paulis import Paulis
-
     codes = np.arange(4**n)[:, None] >> 2 * np.arange(n, dtype=np.uint8) & 3
     local = Paulis.from_codes(codes[(codes > 0).sum(axis=1) <= weight].astype(np.uint8))
     first, second = make(n)._pauli_means(local)

@@ -11,8 +11,9 @@ from bornlearn._checks import check_limit
 from bornlearn._physics import clifford, stabilizer
 from bornlearn._physics.evolution import compile_gates, evolve
 from bornlearn._physics.gates import Complex
+from bornlearn._physics.noise import Channel, Noise, propagate
 from bornlearn._physics.paulis import Paulis
-from bornlearn._physics.recognition import as_paulis, clifford_gates
+from bornlearn._physics.recognition import clifford_gates, pauli_errors
 from bornlearn._physics.statevector import apply_matrix, check_dense, compress, factorise
 
 MAX_DENSITY_QUBITS = 11
@@ -23,6 +24,7 @@ _KRAUS = {
     "measure": np.array([[[1, 0], [0, 0]], [[0, 0], [0, 1]]], np.complex128),
     "reset": np.array([[[1, 0], [0, 0]], [[0, 1], [0, 0]]], np.complex128),
 }
+_PAULI_PARTS = ((1, clifford.X, clifford.CX), (2, clifford.Z, clifford.CZ))
 
 
 class Step(NamedTuple):
@@ -156,14 +158,15 @@ class _Simulator:
         return np.sum(parts, axis=0) if self.doubled else compress(np.concatenate(parts))
 
 
-def stabilizer_state(preparation: Preparation) -> Paulis | None:
-    """Generators of the prepared state, or None if it is not plainly a stabilizer state.
+def stabilizer_state(preparation: Preparation) -> tuple[Paulis, Noise | None] | None:
+    """Generators and noise, or None unless every step is Clifford or a Pauli channel.
 
     A reset or a measurement moves or copies its qubit to a new one, which is traced out at the end.
     """
     width = preparation.n_qubits
     place, records = list(range(width)), {}
     gates: list[tuple[int, int, int]] = []
+    channels = []
     for kind, qubits, data in preparation.steps:
         found: list[tuple[int, int, int]] | None = []
         if kind == "gate":
@@ -173,14 +176,20 @@ def stabilizer_state(preparation: Preparation) -> Paulis | None:
         elif kind == "measure":
             found = [(clifford.CX, place[qubits[0]], width)]
             records[data], width = width, width + 1
-        else:
-            found = _feedback(data, records, place) if kind == "if" else None
+        elif kind == "if":
+            found = _feedback(data, records, place)
+        elif (errors := pauli_errors(data) if len(qubits) <= 6 else None) is None:
+            return None
+        elif len(errors[1]):
+            channels.append(Channel(len(gates), [place[qubit] for qubit in qubits], *errors))
         if found is None:
             return None
         gates += found
     stabilizer.check_width("a circuit, with one more for each reset and measurement", width)
     generators = clifford.conjugate(clifford.as_gates(gates), clifford.every_z(width))
-    return generators if width == len(place) else stabilizer.trace_out(generators, place)
+    if width > len(place):
+        generators = stabilizer.trace_out(generators, place)
+    return generators, propagate(channels, gates, width, place) if channels else None
 
 
 def _feedback(
@@ -193,16 +202,12 @@ def _feedback(
     control, gates = records[bits[0]], []
     for steps, wanted in ((then, value), (otherwise, 1 - value)):
         for kind, qubits, matrix in steps:
-            if kind != "gate" or len(qubits) > 1:
-                return None
-            pauli = as_paulis([matrix]) or as_paulis([1j * matrix])
+            pauli = pauli_errors(matrix[None]) if kind == "gate" else None
             if pauli is None:
                 return None
-            code, target = int(pauli.codes()[0, 0]), place[qubits[0]]
-            for bit, plain, controlled in (
-                (1, clifford.X, clifford.CX),
-                (2, clifford.Z, clifford.CZ),
-            ):
-                if code & bit:
-                    gates += [(controlled, control, target)] + [(plain, target, -1)] * (1 - wanted)
+            for qubit, code in zip(qubits, pauli[0].ravel().tolist(), strict=False):
+                for bit, plain, controlled in _PAULI_PARTS:
+                    if code & bit:
+                        gates.append((controlled, control, place[qubit]))
+                        gates += [(plain, place[qubit], -1)] * (1 - wanted)
     return gates

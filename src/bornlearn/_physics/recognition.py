@@ -39,6 +39,31 @@ def as_paulis(matrices: Iterable[Complex]) -> Paulis | None:
     return Paulis.from_codes(np.array(codes, np.uint8))._replace(negative=np.array(negative))
 
 
+def pauli_errors(operators: Complex) -> tuple[NDArray[np.uint8], NDArray[np.float64]] | None:
+    """Letter codes and chances of a channel's errors, if all its operators are scaled Paulis."""
+    return _pauli_errors(operators.tobytes(), operators.shape)
+
+
+@lru_cache(maxsize=256)
+def _pauli_errors(
+    entries: bytes, shape: tuple[int, int, int]
+) -> tuple[NDArray[np.uint8], NDArray[np.float64]] | None:
+    if shape[1] != shape[2]:
+        return None
+    codes, chances = [], []
+    for operator in np.frombuffer(entries, np.complex128).reshape(shape):
+        if not operator.any():
+            continue
+        scale = operator.flat[np.abs(operator).argmax()]
+        pauli = as_paulis([operator / scale]) or as_paulis([1j * operator / scale])
+        if pauli is None:
+            return None
+        if pauli.weights()[0]:
+            codes.append(pauli.codes()[0])
+            chances.append(abs(scale) ** 2)
+    return np.array(codes, np.uint8), np.array(chances)
+
+
 def clifford_gates(matrix: Complex, qubits: Sequence[int]) -> list[tuple[int, int, int]] | None:
     """Clifford gates on ``qubits`` that equal a small unitary up to a phase, if there are any."""
     local = _clifford_gates(np.asarray(matrix, np.complex128).tobytes(), len(matrix))

@@ -33,6 +33,12 @@ def check_gates(count: int) -> None:
     check_limit("the number of gates after expansion", count, MAX_GATES, "use a shorter circuit")
 
 
+def check_synthesis(n_qubits: int) -> None:
+    """Refuse to turn too large a matrix into gates."""
+    what = "the number of qubits in a matrix that must be turned into gates"
+    check_limit(what, n_qubits, MAX_SYNTHESISED_QUBITS, "give it as a circuit")
+
+
 def expand(
     circuit: QuantumCircuit, keep: Callable[[CircuitInstruction], bool]
 ) -> tuple[list[Leaf], Any]:
@@ -140,12 +146,7 @@ def definition(operation: Any) -> QuantumCircuit:
                 rotate(angle, 0)
         return circuit
     if standard and operation.name in ("unitary", "hamiltonian", "isometry"):
-        check_limit(
-            "the number of qubits in a matrix that must be turned into gates",
-            operation.num_qubits,
-            MAX_SYNTHESISED_QUBITS,
-            "give it as a circuit",
-        )
+        check_synthesis(operation.num_qubits)
     if (vector := prepared_vector(operation)) is not None:
         return _prepare(operation, vector)
     if (found := getattr(operation, "definition", None)) is not None:

@@ -1,11 +1,11 @@
 """Stim circuits as Qiskit circuits. Stim's qubit q is qubit q here too."""
 
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 
 import stim
 from qiskit import QuantumCircuit
-from qiskit.circuit import Instruction
+from qiskit.circuit import CircuitInstruction, Instruction
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import Pauli
 
@@ -22,6 +22,7 @@ ROTATED, JOINT, NOISY = "measure_rotated", "measure_joint", "measure_noisy"
 _STANDARD = get_standard_gate_name_mapping()
 _GATES = {name: _STANDARD[name.lower()] for name in ("X", "Y", "Z", "H", "S", "CX", "CY", "CZ")}
 _GATES |= {"S_DAG": _STANDARD["sdg"], "SWAP": _STANDARD["swap"], "R": _STANDARD["reset"]}
+_TEMPLATES = {name: CircuitInstruction(gate) for name, gate in _GATES.items()}
 _IGNORED = {"TICK", "DETECTOR", "OBSERVABLE_INCLUDE", "QUBIT_COORDS", "SHIFT_COORDS"}
 _IGNORED |= {"I", "II", "I_ERROR", "II_ERROR"}
 _REFUSED = {"ELSE_CORRELATED_ERROR", "HERALDED_ERASE", "HERALDED_PAULI_CHANNEL_1", "MPAD"}
@@ -32,13 +33,19 @@ def from_stim(source: stim.Circuit, n_qubits: int = 0) -> QuantumCircuit:
     check_width("a circuit", source.num_qubits)
     check_gates(_length(source))
     circuit = QuantumCircuit(max(source.num_qubits, n_qubits), source.num_measurements)
+    qubits = list(circuit.qubits)
     noisy: list[bool] = []
     for line in source.flattened():
         if line.name in _REFUSED:
             raise ValueError(f"the Stim instruction {line.name} is not supported")
-        if line.name not in _IGNORED:
-            for group in line.target_groups():
-                _append(circuit, line.name, group, line.gate_args_copy(), noisy)
+        if line.name in _IGNORED:
+            continue
+        template, chances = _TEMPLATES.get(line.name), line.gate_args_copy()
+        for group in line.target_groups():
+            if template is not None and group[0].is_qubit_target and group[-1].is_qubit_target:
+                circuit._append(template.replace(qubits=[qubits[each.value] for each in group]))
+            else:
+                _append(circuit, line.name, group, chances, noisy)
     return circuit
 
 
@@ -67,9 +74,7 @@ def _append(
         return
     qubits = list(dict.fromkeys(target.value for target in group))
     data = _data(name)
-    if name in _GATES:
-        circuit.append(_GATES[name], qubits, copy=False)
-    elif data.produces_measurements:
+    if data.produces_measurements:
         if name == "M" and not any(chances) and not group[0].is_inverted_result_target:
             circuit.measure(qubits[0], len(noisy))
         else:
@@ -98,6 +103,7 @@ def _local_text(name: str, group: list[stim.GateTarget], qubits: list[int]) -> s
     return f"{name} " + ("*" if _data(name).takes_pauli_targets else " ").join(targets)
 
 
+@lru_cache(maxsize=256)
 def _decomposed(text: str) -> QuantumCircuit:
     """One instruction as H, S, CX, X, and measurements and resets in Z."""
     source = stim.Circuit(text)
@@ -137,6 +143,7 @@ def _append_feedback(
         circuit.append(_GATES[name[1]], [target.value])
 
 
+@lru_cache(maxsize=256)
 def _channel(name: str, letters: str, chances: tuple[float, ...]) -> Instruction:
     """A Pauli channel as the ``kraus`` instruction that Qiskit's own channels turn into."""
     if name == "E" or name.endswith("_ERROR"):

@@ -12,7 +12,7 @@ from scipy.linalg import null_space
 from bornlearn._physics.evolution import compile_gates, evolve
 from bornlearn._physics.gates import BASIC_GATES, Complex, Gate
 from bornlearn._physics.recognition import measuring_rotations
-from bornlearn.circuits._expansion import Leaf, expand
+from bornlearn.circuits._expansion import Leaf, check_synthesis, expand
 from bornlearn.circuits._stim import ROTATED
 from bornlearn.circuits.states import (
     MEASUREMENTS,
@@ -59,6 +59,10 @@ def read_measurement(thing: object, n_qubits: int | None) -> tuple[list[Gate], i
     width = circuit.num_qubits
     if width < (n_qubits or 1):
         raise ValueError(f"circuit must have at least {n_qubits or 1} qubits, got {width}")
+    if (layout := circuit.layout) is not None and not (
+        layout.initial_index_layout() == layout.final_index_layout(False) == list(range(width))
+    ):
+        raise ValueError("the transpiler moved this circuit's qubits; give the original circuit")
     leaves, final = split_final_measurements(expand(circuit, _is_basic)[0])
     gates, zero = [], set(range(n_qubits or width, width))
     for leaf in leaves:
@@ -95,6 +99,7 @@ def synthesise(isometry: Complex) -> tuple[Gate, ...]:
     exact = left @ right
     if exact.shape[0] == exact.shape[1] and (rotations := measuring_rotations(exact)) is not None:
         return tuple(_aim(qubit, bra) for qubit, bra in enumerate(rotations[:, 0]) if bra[1])
+    check_synthesis(n_bits)
     unitary = np.hstack([exact, null_space(exact.conj().T)])
     ways = [lambda: UnitaryGate(unitary), lambda: Isometry(unitary, 0, 0)]
     if len(exact) > 2 * exact.shape[1]:

@@ -140,8 +140,15 @@ def _has_only_a_matrix(operation: Any) -> bool:
 def _preparation(circuit: QuantumCircuit) -> Preparation:
     check_bound(circuit)
     reader = _Reader(circuit.num_qubits)
-    steps, phase = reader.read(circuit, range(circuit.num_qubits), range(circuit.num_clbits), True)
+    steps, phase = reader.read(circuit, _undo_layout(circuit), range(circuit.num_clbits), True)
     return Preparation(circuit.num_qubits, steps, phase)
+
+
+def _undo_layout(circuit: QuantumCircuit) -> Sequence[int]:
+    """Which of the original circuit's qubits ends on each wire, if the transpiler moved them."""
+    if circuit.layout is None:
+        return range(circuit.num_qubits)
+    return list(np.argsort(circuit.layout.final_index_layout(filter_ancillas=False)).tolist())
 
 
 class _Reader:
@@ -162,7 +169,7 @@ class _Reader:
             ]
         steps: list[Step] = []
         for instruction, on, into in leaves:
-            on = on if whole else tuple(qubits[q] for q in on)
+            on = tuple([qubits[q] for q in on])
             if instruction.is_standard_gate():
                 steps.append(Step("gate", on, _finite(instruction)))
                 self.zero.difference_update(on)

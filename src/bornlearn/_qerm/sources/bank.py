@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bornlearn._physics.gates import Complex
-from bornlearn._physics.paulis import Words
+from bornlearn._physics.noise import Noise
+from bornlearn._physics.paulis import Paulis, Words
 from bornlearn._physics.shots import Integers, Reals
 from bornlearn._physics.statevector import check_dense
 from bornlearn._qerm.settings import Setting
-from bornlearn._qerm.sources.components import Stabilizers, Vectors, draw_each
+from bornlearn._qerm.sources.stabilizers import Stabilizers
+from bornlearn._qerm.sources.vectors import Vectors, draw_each
 
 
 class Bank:
@@ -45,6 +47,18 @@ class Bank:
         vectors /= np.sqrt(masses)[:, None]
         return cls(Vectors(vectors), owners, masses / np.bincount(owners, masses)[owners])
 
+    @classmethod
+    def of_stabilizers(cls, states: list[tuple[Paulis, Noise | None]]) -> "Bank":
+        """One state for each pair of generators and noise. Light noise is written out."""
+        rows: list[tuple[Paulis, Noise | None, int, float]] = []
+        for owner, (generators, noise) in enumerate(states):
+            if mixture := noise and noise.mixture(generators):
+                rows += [(each, None, owner, share) for each, share in mixture]
+            else:
+                rows.append((generators, noise, owner, 1.0))
+        groups, noises, owners, shares = zip(*rows, strict=True)
+        return cls(Stabilizers(groups, noises), np.array(owners), np.array(shares))
+
     def __len__(self) -> int:
         return int(self.owners[-1]) + 1
 
@@ -64,7 +78,7 @@ class Bank:
             last = np.searchsorted(self.owners, members, side="right") - 1
             chosen = np.searchsorted(self._cumulative, members + rng.random(len(members)))
             members = np.clip(chosen, first, last)
-        return draw_each(self.components, setting, members.reshape(-1, setting.copies), rng)
+        return draw_each(self.components.sample, setting, members.reshape(-1, setting.copies), rng)
 
     @cached_property
     def _cumulative(self) -> Reals:

@@ -17,15 +17,15 @@ from bornlearn._qerm.counts import MAX_SHOTS, Counts
 from bornlearn._qerm.labels import check_loss, encode_labels, label_array
 from bornlearn._qerm.settings import Setting
 from bornlearn._qerm.sources.bank import Bank
-from bornlearn._qerm.sources.components import (
+from bornlearn._qerm.sources.inputs import as_bank
+from bornlearn._qerm.sources.stabilizers import Stabilizers
+from bornlearn._qerm.sources.states import States
+from bornlearn._qerm.sources.vectors import (
     MAX_OUTCOME_WORDS,
-    Stabilizers,
     Vectors,
     check_outcomes,
     distinct_rows,
 )
-from bornlearn._qerm.sources.inputs import as_bank
-from bornlearn._qerm.sources.states import States
 
 MAX_DRAWN_STATES = 50_000_000
 MAX_ITERATED_SPAN = 512

@@ -9,18 +9,15 @@ import numpy as np
 
 from bornlearn._checks import check_limit
 from bornlearn._physics.gates import Complex
-from bornlearn._physics.preparation import dense_state, stabilizer_state
+from bornlearn._physics.preparation import MAX_DENSITY_QUBITS, dense_state, stabilizer_state
 from bornlearn._physics.statevector import check_dense, factorise
 from bornlearn._qerm.sources.bank import Bank
-from bornlearn._qerm.sources.components import Stabilizers, Vectors
+from bornlearn._qerm.sources.vectors import Vectors
 
 MAX_MATRIX_QUBITS = 12
 NORM_TOLERANCE = 1e-2
 """Wide enough for 0.71 typed for 1/√2, and narrow enough to catch data that is not a state."""
 MATRIX_TOLERANCE = 1e-3
-
-_WIDE = 11
-"""From this width Clifford circuits are kept as stabilizers, which is then the faster way."""
 
 
 def as_bank(states: Any, *, name: str = "states", kind: str | None = None) -> Bank:
@@ -71,16 +68,16 @@ def _from_circuits(circuits: Sequence[Any], name: str) -> Bank:
 
     recipes = preparations(circuits, name=name)
     n = recipes[0].n_qubits
-    if n >= _WIDE:
-        generators = []
-        for recipe in recipes:
-            if (found := stabilizer_state(recipe)) is None:
-                break
-            generators.append(found)
+    if n > MAX_DENSITY_QUBITS:
+        states = []
+        for row, recipe in enumerate(recipes):
+            with _at(f"{name}[{row}]"):
+                if (found := stabilizer_state(recipe)) is None:
+                    check_dense(name, n, len(recipes))
+                    break
+            states.append(found)
         else:
-            return Bank.of_each(Stabilizers(generators), len(generators))
-        with _at(f"{name}[{len(generators)}] has noise or gates that are not Clifford"):
-            check_dense(name, n, len(recipes))
+            return Bank.of_stabilizers(states)
     check_dense(name, n, len(recipes))
     mixtures, held = [], 0
     for row, recipe in enumerate(recipes):
