@@ -1,7 +1,8 @@
 """Time the table reader against ``pandas.read_csv``: ``python benchmarks/tables.py [ROWS]``.
 
 pandas is told each file's dialect, and only parses. Our time includes working the dialect out,
-checking every row and building the feature matrix. Times are CPU seconds, the best of two runs.
+checking every row and building the feature matrix. Both use every core, so times are
+on the wall clock: the best of three runs.
 """
 
 import argparse
@@ -18,12 +19,12 @@ from bornlearn._files.features import read_labelled
 BLOCK = 20_000
 
 
-def cpu_seconds(job):
+def seconds(job):
     times = []
-    for _ in range(2):
-        start = time.process_time()
+    for _ in range(3):
+        start = time.perf_counter()
         job()
-        times.append(time.process_time() - start)
+        times.append(time.perf_counter() - start)
     return min(times)
 
 
@@ -52,8 +53,8 @@ def main(arguments=()):
         for name, block, dialect in tables():
             header, _, rows = block.to_csv(index=False, **dialect).partition("\n")
             path.write_text(header + "\n" + rows * repeats, newline="")
-            ours = cpu_seconds(partial(read_labelled, path))
-            peer = cpu_seconds(partial(pd.read_csv, path, **dialect))
+            ours = seconds(partial(read_labelled, path))
+            peer = seconds(partial(pd.read_csv, path, **dialect))
             print(f"| {name} | {ours:.2f} | {peer:.2f} | {ours / peer:.2f} |", flush=True)
 
 

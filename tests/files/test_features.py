@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bornlearn._files import grid, text
+from bornlearn._files import bulk, grid, text
 from bornlearn._files.features import read_labelled, read_unlabelled
 from bornlearn._files.output import write_csv
 from bornlearn._files.tables import TableOptions
@@ -69,6 +69,13 @@ FORMS = {
 }
 
 
+@pytest.fixture(params=["whole", "a line a piece"])
+def pieces(request, monkeypatch):
+    if request.param != "whole":
+        monkeypatch.setattr(bulk, "PIECE_BYTES", 0)
+
+
+@pytest.mark.usefixtures("pieces")
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_read_as_the_clean_file(save, form):
     table = read_labelled(save(FORMS[form]))
@@ -164,6 +171,7 @@ def test_label_by_name_or_number(save, label):
         (EUROPEAN.replace("2,5;", "2.500;"), "line 3.*--decimal"),
         (CLEAN.replace("2.5,", ""), "line 3: expected 3 cells"),
         (CLEAN.replace("2.5,", "2,5,"), "line 3: expected 3 cells"),
+        (CLEAN + "1,2,a,NA\n", "line 6: expected 3 cells"),
         (CLEAN + "1,2,a,b,c\n", "line 6: expected 3 cells"),
         (CLEAN.replace("3.5,", '3.5,"'), "line 3.*quotation"),
         (CLEAN.replace("3.5,NA", '3.5,"N\nA"') + "x,1,NA\n", "line 7"),
@@ -173,6 +181,7 @@ def test_label_by_name_or_number(save, label):
         (b"\xd0\xcf\x11\xe0" + bytes(99), "xlsx or CSV"),
     ],
 )
+@pytest.mark.usefixtures("pieces")
 def test_errors_name_the_cause(save, content, message):
     with pytest.raises(ValueError, match=message):
         read_labelled(save(content))
@@ -194,10 +203,10 @@ def test_limits(save, monkeypatch):
 
 
 def test_a_large_file_keeps_tiny_numbers_and_late_faults(save):
-    bulk = "x,z,label\n" + "0.123456789,1.23456789,a\n0.5,2.5,b\n" * 130_000
-    assert read_labelled(save(bulk + "0.00000000000000000125,1,a\n")).X[-1, 0] == 1.25e-18
+    first = "x,z,label\n" + "0.123456789,1.23456789,a\n0.5,2.5,b\n" * 130_000
+    assert read_labelled(save(first + "0.00000000000000000125,1,a\n")).X[-1, 0] == 1.25e-18
     with pytest.raises(ValueError, match="line 260002: 'z'"):
-        read_labelled(save(bulk + "1,oops,a\n"))
+        read_labelled(save(first + "1,oops,a\n"))
 
 
 def test_rows_that_pandas_saved(tmp_path):

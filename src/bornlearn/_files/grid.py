@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -14,7 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bornlearn._checks import check_choice, check_limit
-from bornlearn._files.cells import MISSING, clean, decimal_mark
+from bornlearn._files.bulk import parse_rows
+from bornlearn._files.cells import clean, decimal_mark
 from bornlearn._files.dialect import (
     count_byte,
     even_tabs,
@@ -74,7 +74,7 @@ class Text(NamedTuple):
     @classmethod
     def of(cls, column: pd.Series) -> "Text":
         """Clean each distinct value once."""
-        codes, raw = pd.factorize(column.to_numpy())
+        codes, raw = pd.factorize(column)
         # An empty cell has the code -1, and so takes the last text.
         texts = [clean(str(value)) for value in raw.tolist()] + [""] * bool(np.any(codes < 0))
         merged, values = pd.factorize(np.array(texts, object))
@@ -124,12 +124,11 @@ class Grid:
         for _ in range(start - 1):
             stream.readline()
         offset, lines = stream.tell(), np.arange(start, n_lines + 1)
-        frame = self._parse(stream, width, numeric)
-        if frame is None or len(frame) != len(lines) or frame.pop(width).notna().any():
+        frame = parse_rows(self._data, offset, width, numeric, self.delimiter, self.decimal)
+        if frame is None or len(frame) != len(lines):
             return self._ragged_body(start, width)
         # pandas pads a short row in silence, so rows that end in nothing get a second look.
-        last = frame[width - 1].to_numpy()
-        suspects = np.flatnonzero(last != last)
+        suspects = np.flatnonzero(frame[width - 1].isna())
         if 100 * len(suspects) > len(lines) and self._all_full(offset, len(lines), width):
             suspects = np.flatnonzero(frame.isna().all(axis=1))
         blank = np.zeros(len(lines), np.bool_)
@@ -148,30 +147,6 @@ class Grid:
             starts = np.append(0, ends + 1)
             for line in lines:
                 yield self._data[starts[line - 1] : starts[line]].decode(errors="replace")
-
-    def _parse(
-        self, stream: io.BytesIO, width: int, numeric: Collection[int]
-    ) -> pd.DataFrame | None:
-        """pandas' reading, with a spare column for stray separators, or None if it fails."""
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-                warnings.simplefilter("error", pd.errors.ParserWarning)
-                return pd.read_csv(
-                    stream,
-                    sep=r"\s+" if self.delimiter == " " else self.delimiter,
-                    names=range(width + 1),
-                    index_col=False,
-                    dtype={j: object for j in range(width) if j not in numeric},
-                    na_values={j: MISSING if j in numeric else {""} for j in range(width + 1)},
-                    encoding_errors="replace",
-                    keep_default_na=False,
-                    skip_blank_lines=False,
-                    skipinitialspace=True,
-                    decimal=self.decimal,
-                )
-        except (ValueError, TypeError, OverflowError, pd.errors.ParserWarning):
-            return None
 
     def _all_full(self, offset: int, n_lines: int, width: int) -> bool:
         """Whether counting the separators from ``offset`` on shows that no row is short."""
