@@ -6,6 +6,7 @@ from qiskit.circuit import Gate, Parameter
 from qiskit.circuit import library as gates
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import DensityMatrix, Kraus, Operator, Statevector, random_clifford
+from qiskit_aer.noise import depolarizing_error
 
 from bornlearn import Ensemble
 from bornlearn._physics.preparation import dense_state, stabilizer_state
@@ -87,6 +88,12 @@ def test_resets_noise_and_measurements_match_density_matrices(rounds):
         rho = rho.evolve(dephasing, [k % 4]).evolve(layer).evolve(slow.HADAMARD, [k % 4])
         rho = rho.evolve(damping, [1]).reset([2])
     assert np.allclose(density(circuit), rho.data)
+
+
+def test_aers_noise_instructions_are_followed():
+    circuit = QuantumCircuit(1)
+    circuit.append(depolarizing_error(0.2, 1), [0])
+    assert np.allclose(density(circuit), np.diag([0.9, 0.1]))
 
 
 def test_teleportation_delivers_the_state():

@@ -52,12 +52,13 @@ def to_qasm(circuit: QuantumCircuit, *, version: int = 2) -> str:
     phase = 0 if "measure" in lowered.count_ops() else lowered.global_phase
     lowered.global_phase = 0
     try:
-        if version == 3:
-            return qasm3.dumps(lowered) + (f"gphase({phase});\n" if phase != 0 else "")
+        if version == 3 and isinstance(phase, float) and phase:
+            return f"{qasm3.dumps(lowered)}gphase({phase});\n"
         if phase != 0 and lowered.num_qubits:
+            # Two gates that differ only by their phase.
             lowered.append(U1Gate(2 * phase), [0])
             lowered.rz(-2 * phase, 0)
-        return qasm2.dumps(lowered) + "\n"
+        return qasm2.dumps(lowered) + "\n" if version == 2 else qasm3.dumps(lowered)
     except QiskitError as error:
         raise ValueError(
             f"circuit cannot be written as OpenQASM {version}: {error.message}"

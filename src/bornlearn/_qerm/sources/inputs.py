@@ -141,7 +141,8 @@ def _numbers(values: Any, name: str) -> Any:
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be a rectangular array of numbers") from None
     if array.dtype.kind not in "biufc":
-        raise ValueError(f"{name} must hold numbers or circuits, got {type(values).__name__}")
+        found = type(array.item(0)).__name__ if array.size else "nothing"
+        raise ValueError(f"{name} must hold numbers or circuits, got {found}")
     return array
 
 
