@@ -6,6 +6,7 @@ import typer
 
 from bornlearn._cli.console import note
 from bornlearn._cli.group import group
+from bornlearn._cli.knn import knn
 
 app = typer.Typer(
     help="Quantum classification with a guarantee and a bill.",
@@ -23,6 +24,7 @@ def _root() -> None:
 
 
 app.command()(group)
+app.command()(knn)
 
 
 def main() -> None:

@@ -100,6 +100,9 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Fit the metric and store rows ``X`` of shape (rows, features), with labels ``y``."""
+        # A fit that fails halfway must not leave the previous one looking usable.
+        for name in ("classes_", "precision_", "shrinkage_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
         settings = self._check_settings()
         X, y = self._check_training_rows(X, y)
         classes, labels = np.unique(y, return_inverse=True)
@@ -194,9 +197,6 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
         )
 
     def _check_training_rows(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        # A fit that fails halfway must not leave the previous one looking usable.
-        for name in ("classes_", "precision_", "shrinkage_", "feature_names_in_"):
-            vars(self).pop(name, None)
         if self.metric == "fidelity":
             X, y = check_states(X), column_or_1d(y, warn=True)
             if len(y) != len(X):

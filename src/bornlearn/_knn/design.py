@@ -7,15 +7,17 @@ import numpy as np
 from scipy.special import gammaincinv, gammaln
 
 from bornlearn._checks import check_choice, check_count, check_fraction, check_limit
-from bornlearn._knn.search import Schedule, certified_schedule, check_neighbors
+from bornlearn._knn.search import Schedule, certified_schedule, check_delta, check_neighbors
 from bornlearn._physics.estimation_weights import rotation_weights
 
 # Past this, float64 cannot tell one reading from the next.
 MAX_BITS = 52
+# Phase readings are summed over and never drawn, so they need only fit an int64.
+MAX_PHASE_BITS = 62
 MAX_REPEATS = 9_999
 
 ORACLES = ("phase", "amplitude", "arithmetic")
-TOO_FINE = "raise tolerance, or check the query for a wild value"
+TOO_FINE = "raise tolerance or shrinkage, or check the query for a wild value"
 # With distances distorted by at most a tenth, two shares of 0.45 add up to the whole slack.
 _MOST_DISTORTION, _PHASE_SHARE = 0.1, 0.45
 
@@ -34,8 +36,8 @@ class Settings:
     def __post_init__(self) -> None:
         check_choice("oracle", self.oracle, ORACLES)
         check_fraction("tolerance", self.tolerance)
-        check_fraction("delta", self.delta)
-        limits = {"phase_bits": MAX_BITS, "amplitude_bits": MAX_BITS, "repeats": MAX_REPEATS}
+        check_delta(self.delta)
+        limits = {"phase_bits": MAX_PHASE_BITS, "amplitude_bits": MAX_BITS, "repeats": MAX_REPEATS}
         for name, limit in limits.items():
             if getattr(self, name) is not None:
                 count = check_count(name, getattr(self, name))
@@ -116,7 +118,7 @@ class PhaseTable:
         chosen = np.zeros(len(farthest), np.int64)
         bits = max(math.floor(-math.log2(self.floor)), 1)
         while not chosen.all():
-            check_limit("the number of phase bits needed", bits, MAX_BITS, TOO_FINE)
+            check_limit("the number of phase bits needed", bits, MAX_PHASE_BITS, TOO_FINE)
             stretch = np.sqrt(self.weights(bits) * self.eigenvalues / self.floor)
             chosen[(chosen == 0) & (np.abs(stretch - 1).max() <= allowed)] = bits
             bits += 1

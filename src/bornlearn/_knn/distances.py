@@ -11,6 +11,9 @@ _UNROLL = 4
 _BLOCK = 2**17
 _QUERY_BLOCK = 128
 _STRIP = 128
+_TRANSPOSED = 1_024
+# A k-d tree beats a scan when it has this many rows for each of its 3**features adjacent cells.
+_ROWS_A_CELL = 30
 
 
 def project(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -75,9 +78,10 @@ class ScreenedRows:
         self.rows = np.ascontiguousarray(rows)
         # Shrinking both squared lengths by float32's worst error makes a score a lower bound.
         self.trust = 1 - (rows.shape[1] + 4) * 2.0**-22
-        self.screen = np.empty((len(rows), rows.shape[1] + 1), np.float32)
-        self.screen[:, :-1] = rows
-        self.screen[:, -1] = self.trust * np.vecdot(rows, rows)
+        self.screen = np.empty((rows.shape[1] + 1, len(rows)), np.float32)
+        for start in range(0, len(rows), _TRANSPOSED):
+            self.screen[:-1, start : start + _TRANSPOSED] = rows[start : start + _TRANSPOSED].T
+        self.screen[-1] = self.trust * np.vecdot(rows, rows)
 
     def nearest(self, queries: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         """The ``depth`` nearest rows, ties by index, and their squared distances.
@@ -92,20 +96,49 @@ class ScreenedRows:
         return found, squares
 
     def _scan(self, queries: np.ndarray, found: np.ndarray, squares: np.ndarray) -> None:
-        probes = np.ones((len(queries), self.screen.shape[1]), np.float32)
+        probes = np.ones((len(queries), len(self.screen)), np.float32)
         probes[:, :-1] = -2 * queries
         offsets = self.trust * np.vecdot(queries, queries)
         step = _BLOCK // len(queries) // _STRIP * _STRIP
         scores = np.empty((len(queries), min(step, len(self.rows))), np.float32)
         for first in range(0, len(self.rows), step):
-            screen = self.screen[first : first + step]
-            if len(screen) < scores.shape[1]:
-                scores = np.empty((len(queries), len(screen)), np.float32)
-            np.matmul(probes, screen.T, out=scores)
+            screen = self.screen[:, first : first + step]
+            if screen.shape[1] < scores.shape[1]:
+                scores = np.empty((len(queries), screen.shape[1]), np.float32)
+            np.matmul(probes, screen, out=scores)
             _refine(scores, offsets, self.rows, first, queries, found, squares)
 
 
-@njit(cache=True, nogil=True)
+class TreeRows(ScreenedRows):
+    """`ScreenedRows` for few features, where a k-d tree need not look at most rows."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        from scipy.spatial import KDTree
+
+        super().__init__(rows)
+        self.tree = KDTree(self.rows, balanced_tree=False, compact_nodes=False)
+
+    def nearest(self, queries: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
+        if depth + 2 > len(self.rows):
+            return super().nearest(queries, depth)
+        found = np.sort(self.tree.query(queries, depth + 2)[1])
+        squares = np.sum((self.rows[found] - queries[:, None]) ** 2, axis=2)
+        order = np.arange(len(queries))[:, None], np.argsort(squares, kind="stable")
+        found, squares = found[order], squares[order]
+        # The tree breaks ties as it likes, so scan where a row that it left out may be tied.
+        tied = squares[:, -1] <= squares[:, depth - 1] * (1 + 1e-12)
+        found[tied, :depth], squares[tied, :depth] = super().nearest(queries[tied], depth)
+        return found[:, :depth], squares[:, :depth]
+
+
+def searchable(rows: np.ndarray) -> ScreenedRows:
+    """The faster of the two exact searches for many queries. Both give the same answers."""
+    if len(rows) < _ROWS_A_CELL * 3 ** rows.shape[1]:
+        return ScreenedRows(rows)
+    return TreeRows(rows)
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
 def _refine(
     scores: np.ndarray,
     offsets: np.ndarray,
@@ -128,10 +161,11 @@ def _refine(
                 hopeful |= strip[i] <= cut
             for i in range(len(strip) if hopeful else 0):
                 if strip[i] <= cut:
-                    row, square = first + start + i, 0.0
+                    # An unsigned index needs no wrap-around test, which lets the sum vectorise.
+                    row, square = np.uint64(first + start + i), 0.0
                     for j in range(rows.shape[1]):
                         square += (rows[row, j] - queries[query, j]) ** 2
                     if square < worst:
-                        insert_sorted(found[query], squares[query], last, row, square)
+                        insert_sorted(found[query], squares[query], last, first + start + i, square)
                         worst = squares[query, last]
                         cut = np.float32(worst * (1 + 2.0**-22) - offsets[query])

@@ -17,8 +17,9 @@ COVARIANCES = ("within", "total", "paper")
 SHRINKAGES = (1.0, 0.6, 0.3, 0.1, 0.03, 0.01, 0.001)
 # A column depends on earlier ones if they explain all but this share of its variance.
 _DEPENDENT = 1e-10
-# A fitted covariance is given at least this share of its largest variance in every direction.
-_LEAST_VARIANCE = 1e-12
+# A direction with less than the first share of the largest variance has none. It is given the
+# second, or the least of the other variances, which makes it count most without dividing by zero.
+_LEAST_VARIANCE, _STAND_IN_VARIANCE = 1e-12, 1e-6
 _TRIAL_ROWS, _TRIAL_PROBES, _TRIAL_NEIGHBORS = 5_000, 1_000, 25
 
 
@@ -39,7 +40,10 @@ class Spectrum:
         if values[-1] <= _LEAST_VARIANCE**2:
             # No spread at all, as when each class is one point: fall back on standardised units.
             return Spectrum(np.ones_like(values), self.vectors)
-        return Spectrum(np.maximum(values, _LEAST_VARIANCE * values[-1]), self.vectors)
+        least = values[values > _LEAST_VARIANCE * values[-1]][0]
+        return Spectrum(
+            np.maximum(values, min(least, _STAND_IN_VARIANCE * values[-1])), self.vectors
+        )
 
     @property
     def whitener(self) -> np.ndarray:
@@ -102,8 +106,8 @@ def fit_metric(
         matrix, scale = _own_covariance(covariance, X.shape[1])
         columns, rows, amount = np.arange(X.shape[1]), (X - centre) / scale, amount or 0.0
     spectrum = Spectrum.of(matrix, amount)
-    metric = Metric(*X.shape, columns, centre[columns], scale[columns], matrix, amount, spectrum)
-    return metric, rows
+    centre, scale = centre[columns], scale[columns]
+    return Metric(len(X), X.shape[1], columns, centre, scale, matrix, amount, spectrum), rows
 
 
 def _check_shrinkage(shrinkage: object) -> float | None:

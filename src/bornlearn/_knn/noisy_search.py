@@ -23,8 +23,7 @@ from bornlearn._physics.estimation import (
 
 # The most by which ignoring far rows moves the law of one threshold's search, in total variation.
 TRUNCATION = 1e-12
-_MANTISSA_BITS = 52
-_FINEST_BUCKET_BITS = 8
+_MOST_BUCKETS = 4_096
 
 
 class _Register(NamedTuple):
@@ -86,11 +85,9 @@ def search_flags(
     calls = np.empty(len(flags), np.int64)
     reach, stray = _reach(repeats, amplification(ranges))
     order = np.empty(n_rows, np.uint32)
-    # A float's leading bits are a logarithmic scale that costs nothing to compute.
-    shift = _MANTISSA_BITS - min(max(n_rows.bit_length() - 7, 0), _FINEST_BUCKET_BITS)
+    starts = np.empty(min(n_rows + 4, _MOST_BUCKETS) + 2, np.uint32)
     for query, width in enumerate(bits.tolist()):
-        origin = int(np.float64(4.0**-width).view(np.int64)) >> shift
-        starts = np.zeros((2 * width << (_MANTISSA_BITS - shift)) + 3, np.uint32)
+        shift, origin = _bucket_scale(flags[query, :n_rows], 4.0**-width, len(starts) - 2)
         register = _Register(
             flags[query], order, starts, shift, origin, 2**width, repeats, reach, stray, padded
         )
@@ -123,8 +120,27 @@ def _highest_marked(row: int, threshold_row: int, threshold_reading: int) -> int
 
 
 @njit(cache=True, nogil=True)
+def _bucket_scale(flags: np.ndarray, negligible: float, n_buckets: int) -> tuple[int, int]:
+    """The ``shift`` and ``origin`` that spread the flags over the buckets.
+
+    A float's leading bits are a logarithmic scale that costs nothing to compute.
+    """
+    words, least = flags.view(np.int64), int(np.float64(negligible).view(np.int64))
+    low, high = int(np.float64(1.0).view(np.int64)), least
+    for row in range(len(words)):
+        low = min(low, words[row] if words[row] > least else 2**62)
+        high = max(high, words[row])
+    shift = 0
+    # The first and last buckets stay free for whatever lies beyond the flags.
+    while (high >> shift) - (low >> shift) > n_buckets - 3:
+        shift += 1
+    return shift, (low >> shift) - 1
+
+
+@njit(cache=True, nogil=True)
 def _bucket(flag: float, shift: int, origin: int, top: int) -> np.uint64:
-    return np.uint64(min(max((np.float64(flag).view(np.int64) >> shift) - origin, 0), top))
+    leading = max(int(np.float64(flag).view(np.int64)), 0) >> shift
+    return np.uint64(min(max(leading - origin, 0), top))
 
 
 @njit(cache=True, nogil=True)
@@ -134,6 +150,7 @@ def _fill_buckets(
     """A counting sort. Filling moves each bucket's cursor to the start of the next."""
     top = len(starts) - 3
     counts, cursors = starts[2:], starts[1:]
+    starts.fill(0)
     for row in range(len(order)):
         counts[_bucket(flags[row], shift, origin, top)] += 1
     for bucket in range(1, len(starts)):

@@ -15,15 +15,15 @@ from bornlearn._knn.design import (
     fraction_bits_for,
     word_bits_for,
 )
-from bornlearn._knn.distances import ScreenedRows, TiledRows, lengths, project
+from bornlearn._knn.distances import TiledRows, lengths, project, searchable
 from bornlearn._knn.exact_search import search_ranks
 from bornlearn._knn.metric import Metric, Spectrum
 from bornlearn._knn.noisy_search import read_flags, search_flags
 from bornlearn._knn.search import Neighbors, Schedule
 from bornlearn._physics.estimation_weights import rotation_weights
 
-# Queries that share one pass over the table. Memory is this many floats a row, whatever the batch.
-_GROUP = 8
+# Queries share a pass over the table, in groups that hold one float for each query and row.
+_SMALLEST_GROUP, _LARGEST_GROUP = 8, 32
 _GROUP_FLOATS = 2**17
 
 
@@ -44,12 +44,12 @@ def flag_probabilities(design: Design) -> np.ndarray:
     """The probability a_i that amplitude estimation reads for each row, of shape (rows,)."""
     if design.registers.oracle == "fidelity":
         return _swap_test(design.rows, design.query)
-    squares = ((design.rows - design.query) / design.bound) ** 2
+    branches = (design.rows - design.query) / design.bound
     if design.covariance is None:
-        return squares.sum(axis=1)
+        return lengths(branches) ** 2
     values, vectors = np.linalg.eigh(design.covariance)
     weights = rotation_weights(np.minimum(values, 1), design.floor, design.registers.phase_bits)
-    return ((design.rows - design.query) @ vectors / design.bound) ** 2 @ weights
+    return (branches @ vectors) ** 2 @ weights
 
 
 def _swap_test(states: np.ndarray, query: np.ndarray) -> np.ndarray:
@@ -88,7 +88,8 @@ class _Estimated(ABC):
 
     def search(self, queries: np.ndarray, schedule: Schedule, streams: np.ndarray) -> Neighbors:
         tuning = self._tune(queries, schedule)
-        group = min(max(_GROUP, _GROUP_FLOATS // self.width), len(queries))
+        group = min(max(queries.shape[1] // 2, _SMALLEST_GROUP), _LARGEST_GROUP)
+        group = min(max(group, _GROUP_FLOATS // self.width), len(queries))
         buffer = np.empty((group, self.width))
         parts = []
         for start in range(0, len(queries), group):
@@ -222,7 +223,7 @@ class ArithmeticOracle:
         np.rint(codes, out=codes)
         self.largest = max(codes.max(), -codes.min())
         word_bits_for(self.largest)
-        self.screened = ScreenedRows(codes)
+        self.screened = searchable(codes)
 
     def _encode(self, queries: np.ndarray) -> tuple[np.ndarray, int]:
         """The queries' codes, and the width of a word that holds them and every row's."""

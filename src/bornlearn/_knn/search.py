@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from bornlearn._checks import check_count, check_limit
+from bornlearn._checks import check_count, check_fraction, check_limit
 from bornlearn._knn.streams import below
 from bornlearn._physics.estimation import stray_chance
 
 MAX_NEIGHBORS = 10_000
+# Below this, delta would be smaller than the simulation's own error.
+MIN_DELTA = 1e-9
 
-GROWTH = 6 / 5
-# A lone marked row is likeliest to be found when iterations are drawn below 1.12·√P.
-_WIDEST_RANGE = 1.12
-# Repeats cost a logarithm and rounds cost √P each, so the cut-off gets most of delta.
-_STRAY_SHARE = 0.1
+# Ranges stop growing at one of these multiples of √P, whichever certifies delta soonest.
+_CAPS = (0.7, 0.8, 0.9, 1.0, 1.1)
+# The cut-off's bound is nearly tight. Part of delta is left unspent, at the price of about one
+# round, so that the miss rate seen on a few hundred queries is also below delta.
+_CUT_OFF_SHARE, _STRAY_SHARE = 0.4, 0.1
 # The proof lets a good reading have this much less than probability one.
 _MOST_STRAY = 1e-3
 _CELL_RATIO = 1.002
@@ -79,12 +81,18 @@ def check_neighbors(name: str, value: object, n_rows: int) -> int:
     return count
 
 
+def check_delta(value: object) -> float:
+    """Return ``value`` if it is a failure probability that the simulation can resolve."""
+    if (delta := check_fraction("delta", value)) < MIN_DELTA:
+        raise ValueError(f"delta must be at least {MIN_DELTA:g}, got {value!r}")
+    return delta
+
+
 @lru_cache(maxsize=64)
 def certified_schedule(n_rows: int, n_neighbors: int, delta: float) -> Schedule:
-    """The schedule with the fewest rounds for which docs/knn.md proves failure below delta."""
+    """The cheapest schedule for which docs/knn.md proves failure below delta."""
     padded = max(2, 1 << (n_rows - 1).bit_length())
-    ranges = _certified_ranges(padded, n_neighbors, (1 - _STRAY_SHARE) * delta)
-    ranges.flags.writeable = False
+    ranges = _cheapest_ranges(padded, n_neighbors, _CUT_OFF_SHARE * delta)
     stray = _STRAY_SHARE * delta / (n_neighbors + (2 * n_rows + 1) * amplification(ranges))
     return Schedule(n_rows, n_neighbors, padded, ranges, repeats_for(min(stray, _MOST_STRAY)))
 
@@ -107,7 +115,16 @@ def round_miss(span: int, angles: np.ndarray) -> np.ndarray:
     return 0.5 + np.sin(4.0 * span * angles) / (4.0 * span * np.sin(2 * angles))
 
 
-def _certified_ranges(padded: int, n_neighbors: int, delta: float) -> np.ndarray:
+@lru_cache(maxsize=64)
+def _cheapest_ranges(padded: int, n_neighbors: int, delta: float) -> np.ndarray:
+    caps = sorted({max(math.ceil(cap * math.sqrt(padded)), 2) for cap in _CAPS})
+    options = [_certified_ranges(padded, n_neighbors, delta, cap) for cap in caps]
+    ranges = min(options, key=lambda option: np.sum(option + 1))
+    ranges.flags.writeable = False
+    return ranges
+
+
+def _certified_ranges(padded: int, n_neighbors: int, delta: float, widest: int) -> np.ndarray:
     """Add rounds until Σ_u g(u)/u ≤ delta, where g(u) bounds W·miss(W) over weights W ≥ u."""
     weights = np.arange(1, n_neighbors + 1) * (1 - _MOST_STRAY)
     angles = np.arcsin(np.sqrt(weights / padded))
@@ -117,16 +134,15 @@ def _certified_ranges(padded: int, n_neighbors: int, delta: float) -> np.ndarray
     least_sine = np.minimum(np.sin(2 * edges[:-1]), np.sin(2 * edges[1:]))
     first_cells = np.maximum(np.searchsorted(edges, angles, side="right") - 1, 0)
     bound = padded * np.sin(edges[1:]) ** 2
-    widest = math.ceil(_WIDEST_RANGE * math.sqrt(padded))
     ranges: list[int] = []
-    growing = 1.0
+    span = 1
     while np.sum(np.maximum.accumulate(bound[::-1])[::-1][first_cells] / weights) > delta:
-        span = math.ceil(growing)
         # Two bounds hold over a whole cell: the slope is at most span, and |sin| ≤ 1.
         by_slope = round_miss(span, middles) + span * radii
         bound *= np.minimum(np.minimum(by_slope, 0.5 + 0.25 / (span * least_sine)), 1.0)
         ranges.append(span)
-        growing = min(growing * GROWTH, widest)
+        # Boyer, Brassard, Høyer and Tapp's growth of 6/5, rounded up.
+        span = min(-(-6 * span // 5), widest)
     return np.array(ranges, dtype=np.int64)
 
 

@@ -60,7 +60,8 @@ def _spacing(
     found = np.sort(positive_kth(rows, probes, min(n_neighbors, len(rows) - 1)))
     if whole and len(found):
         return float(np.median(found))
-    safe = found[bdtr(np.arange(len(found)), len(found), 0.5) <= _OVERSHOOT]
+    fewer_below_median = np.asarray(bdtr(np.arange(len(found)), len(found), 0.5))
+    safe = found[fewer_below_median <= _OVERSHOOT]
     if len(safe):
         return float(safe[-1])
     # Nearly every row has K duplicates, so take the least gap between distinct rows.

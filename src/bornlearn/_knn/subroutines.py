@@ -5,11 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bornlearn._checks import Seed, check_fraction
+from bornlearn._checks import Seed
 from bornlearn._knn.design import Settings
 from bornlearn._knn.exact_search import search_ranks
 from bornlearn._knn.index import index_table
-from bornlearn._knn.search import Schedule, certified_schedule, check_neighbors, repeats_for
+from bornlearn._knn.search import (
+    Schedule,
+    certified_schedule,
+    check_delta,
+    check_neighbors,
+    repeats_for,
+)
 from bornlearn._knn.streams import draw_seed, query_streams
 
 
@@ -42,7 +48,7 @@ def find_smallest(
     if np.isnan(values).any():
         raise ValueError(f"values must not hold NaN, got one at index {np.isnan(values).argmax()}")
     k = check_neighbors("k", k, len(values))
-    schedule = certified_schedule(len(values), k, check_fraction("delta", delta))
+    schedule = certified_schedule(len(values), k, check_delta(delta))
     streams = np.array([[draw_seed(random_state)]], dtype=np.uint64)
     (ranks,), (calls,) = search_ranks(schedule, streams)
     within = np.flatnonzero(values <= np.partition(values, ranks[-1])[ranks[-1]])

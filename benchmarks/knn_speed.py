@@ -1,0 +1,165 @@
+"""Quantum kNN beside scikit-learn and FAISS: ``python benchmarks/knn_speed.py``.
+
+Times are CPU time on one thread after warm-up, but for the row on two jobs, which is wall time.
+"Agree" is the share of queries whose neighbours are within tolerance of exact search.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+import faiss
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier
+from threadpoolctl import threadpool_limits
+
+from bornlearn import QKNeighborsClassifier
+
+MEMORY_JOB = """
+import numpy as np
+from bornlearn import QKNeighborsClassifier
+X = np.random.default_rng(0).normal(size=(1_000_000, 16))
+QKNeighborsClassifier().fit(X, X[:, 0] > 0).predict(X[:200] + 0.1)
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+
+
+class Case(NamedTuple):
+    rows: int
+    features: int
+    kind: str = "normal"
+    k: int = 5
+    batch: int = 256
+
+
+TARGETS = {
+    (Case(100_000, 16), "phase"): "≥ 10× Mahalanobis",
+    (Case(1_000_000, 16), "phase"): "≥ 10× Mahalanobis",
+    (Case(100_000, 16), "arithmetic"): "≥ 2× whitened",
+    (Case(1_000_000, 16), "arithmetic"): "≥ 2× whitened",
+    (Case(100_000, 64), "arithmetic"): "≥ 2× whitened",
+}
+LISTED = list(dict.fromkeys(case for case, _ in TARGETS))
+OTHERS = [
+    Case(2_000, 8),
+    Case(100_000, 2),
+    Case(20_000, 500),
+    Case(100_000, 16, k=100),
+    Case(100_000, 16, batch=1),
+    Case(100_000, 16, "duplicates"),
+    Case(100_000, 16, "heavy tails"),
+    Case(100_000, 16, "far queries"),
+]
+
+
+def table(case):
+    rng = np.random.default_rng(case.rows + case.features)
+    shape = (case.rows + 256, case.features)
+    points = rng.standard_t(2.5, shape) if case.kind == "heavy tails" else rng.normal(size=shape)
+    labels = rng.integers(3, size=len(points))
+    points = (points + labels[:, None]) @ rng.normal(size=(case.features, case.features))
+    if case.kind == "duplicates":
+        points = points[rng.integers(100, size=len(points))]
+    return points[256:], labels[256:], points[:256] * (1000 if case.kind == "far queries" else 1)
+
+
+def milliseconds(predict, queries, batch, clock=time.process_time):
+    """The better of two passes, a query."""
+    queries = queries[: 16 * batch]
+    predict(queries[:1])
+    times = []
+    for _ in range(2):
+        start = clock()
+        for first in range(0, len(queries), batch):
+            predict(queries[first : first + batch])
+        times.append(clock() - start)
+    return 1000 * min(times) / len(queries)
+
+
+def peer_times(case, X, y, queries, precision):
+    """scikit-learn's Mahalanobis search, and the faster of it and FAISS on whitened rows."""
+    direct = KNeighborsClassifier(
+        case.k, metric="mahalanobis", metric_params={"VI": precision}, algorithm="brute"
+    ).fit(X, y)
+    few = max(1, 10**8 // (case.rows * case.features**2))
+    whitener = np.linalg.cholesky(precision)
+    rows, points = X @ whitener, queries @ whitener
+    euclidean = KNeighborsClassifier(case.k).fit(rows, y)
+    flat = faiss.IndexFlatL2(case.features)
+    flat.add(rows)
+    whitened = min(
+        milliseconds(euclidean.predict, points, case.batch),
+        milliseconds(lambda batch: flat.search(batch, case.k), points, case.batch),
+    )
+    kth = euclidean.kneighbors(points)[1][:, -1]
+    return milliseconds(direct.predict, queries[:few], case.batch), whitened, rows[kth] - points
+
+
+def agreement(model, X, queries, to_kth):
+    whitener = np.linalg.cholesky(model.precision_)
+    found = (X[model.search(queries).indices] - queries[:, None]) @ whitener
+    excess = np.linalg.norm(found, axis=2).max(axis=1) - np.linalg.norm(to_kth, axis=1)
+    share = np.mean(excess <= model.tolerance * model.spacing_)
+    # Each query may miss with probability 0.01; eleven misses in 256 have a chance of 1e-4.
+    if share < 1 - 10.5 / 256:
+        raise SystemExit(f"only {share:.1%} of queries agree with exact search")
+    return share
+
+
+def run(case):
+    X, y, queries = table(case)
+    peers = None
+    for oracle in ("phase", "arithmetic"):
+        start = time.process_time()
+        model = QKNeighborsClassifier(case.k, oracle=oracle, random_state=0).fit(X, y)
+        fit = time.process_time() - start
+        peers = peers or peer_times(case, X, y, queries, model.precision_)
+        direct, whitened, to_kth = peers
+        own = milliseconds(model.predict, queries, case.batch)
+        print(
+            f"| {case.rows:,} × {case.features}, {case.kind}, K = {case.k}, batch {case.batch} "
+            f"| {oracle} | {fit:.2f} | {own:.3g} | {direct / own:.3g}× | {whitened / own:.2g}× "
+            f"| {TARGETS.get((case, oracle), '–')} | {agreement(model, X, queries, to_kth):.1%} |",
+            flush=True,
+        )
+
+
+def two_jobs(oracle, copies):
+    X, y, queries = table(Case(300_000, 16))
+    queries = np.tile(queries, (copies, 1))
+    model = QKNeighborsClassifier(oracle=oracle, random_state=0).fit(X, y)
+    times, answers = [], []
+    for jobs in (1, 2):
+        model.set_params(n_jobs=jobs)
+        times.append(milliseconds(model.predict, queries, len(queries), time.perf_counter))
+        answers.append(model.search(queries))
+    if not all(map(np.array_equal, *answers)):
+        raise SystemExit("two jobs changed the answers")
+    print(f"Two jobs, {oracle}: {times[0] / times[1]:.2f}× (target ≥ 1.7×), identical results")
+
+
+def main(arguments=()):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--targets-only", action="store_true", help="skip the other shapes")
+    options = parser.parse_args(arguments)
+    print(
+        "| Input | Oracle | Fit, s | ms a query | Speed-up on Mahalanobis "
+        "| Speed-up on whitened | Target | Agree |\n|---|---|---|---|---|---|---|---|"
+    )
+    with threadpool_limits(1):
+        for oracle in ("phase", "arithmetic"):
+            QKNeighborsClassifier(1, oracle=oracle).fit(np.eye(3), [0, 1, 1]).predict(np.eye(3))
+        for case in LISTED if options.targets_only else LISTED + OTHERS:
+            run(case)
+        print()
+        two_jobs("phase", 2)
+        two_jobs("arithmetic", 16)
+    if sys.platform == "linux":
+        peak = int(subprocess.check_output([sys.executable, "-c", MEMORY_JOB]))
+        print(f"Peak memory on 1,000,000 × 16: {peak / 1024:.0f} MB (target under 2 GB)")
+
+
+if __name__ == "__main__":
+    main(None)

@@ -1,0 +1,146 @@
+"""``bornlearn knn``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, say_json, say_table
+from bornlearn._cli.table_options import (
+    DecimalOption,
+    DelimiterOption,
+    EncodingOption,
+    HeaderOption,
+    SheetOption,
+)
+
+if TYPE_CHECKING:
+    from bornlearn._files.features import Labelled
+    from bornlearn._knn.validation import Validation
+
+# Beyond this many classes, a confusion matrix is mostly zeros and too large to print.
+_CONFUSION_CLASSES = 1_000
+
+
+def knn(
+    table: Annotated[Path, typer.Argument(help="Labelled rows: CSV, TSV, text or xlsx.")],
+    label: Annotated[
+        str | None, typer.Option(help="The label's column, by name or number from 1.")
+    ] = None,
+    predict: Annotated[
+        Path | None, typer.Option(help="Label this table's rows instead of cross-validating.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(help="Write each row's prediction to this CSV file.")
+    ] = None,
+    neighbors: Annotated[int, typer.Option(min=1, help="How many neighbours vote.")] = 5,
+    oracle: Annotated[str, typer.Option(help="phase, amplitude or arithmetic.")] = "phase",
+    covariance: Annotated[str, typer.Option(help="within, total or paper.")] = "within",
+    folds: Annotated[int, typer.Option(min=2, help="Folds of the cross-validation.")] = 5,
+    jobs: Annotated[int, typer.Option(help="Threads to use; -1 is one a core.")] = -1,
+    encoding: EncodingOption = None,
+    delimiter: DelimiterOption = None,
+    decimal: DecimalOption = None,
+    header: HeaderOption = None,
+    sheet: SheetOption = None,
+    seed: SeedOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Cross-validate quantum nearest neighbours on a table, or label new rows."""
+    from bornlearn._files.features import read_labelled, read_unlabelled
+    from bornlearn._files.output import check_target, write_csv
+    from bornlearn._files.tables import TableOptions
+
+    if output is not None:
+        check_target(output, [table, predict])
+    options = TableOptions(
+        encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet
+    )
+    data = read_labelled(table, label=label, options=options)
+    new = None if predict is None else read_unlabelled(predict, data, options=options)
+
+    # Only now, so that a bad file is refused before the slow imports.
+    from bornlearn._knn.classifier import QKNeighborsClassifier
+    from bornlearn._knn.validation import cross_validate, predict_complete_rows
+
+    model = QKNeighborsClassifier(
+        neighbors, oracle=oracle, covariance=covariance, n_jobs=jobs, random_state=seed
+    )
+    summary = _describe(data) | {"neighbors": neighbors, "oracle": oracle, "covariance": covariance}
+    if new is None:
+        with progress("Cross-validating") as update:
+            result = cross_validate(
+                model, data.X, data.y, folds=folds, random_state=seed, progress=update
+            )
+        summary |= _scores(result)
+        _print_notes(data.notes + _rare_classes(summary))
+        if output is not None:
+            rows = zip(result.labels, result.predictions, result.folds + 1, strict=True)
+            write_csv(output, ["label", "predicted", "fold"], rows, inputs=[table])
+        if not as_json:
+            _print_scores(summary)
+    else:
+        with progress("Predicting") as update:
+            labels, calls = predict_complete_rows(model.fit(data.X, data.y), new.X, progress=update)
+        mean_calls = float(calls[calls > 0].mean()) if calls.any() else None
+        summary |= {"predictions": labels.tolist(), "oracle_calls": mean_calls}
+        _print_notes(data.notes + [f"{predict}: {text}" for text in new.notes])
+        if output is not None or not as_json:
+            write_csv(output, [data.label_name], zip(labels), inputs=[table, predict])
+    if as_json:
+        say_json(summary)
+
+
+def _describe(data: "Labelled") -> dict[str, Any]:
+    return {
+        "rows": len(data.X),
+        "features": data.X.shape[1],
+        "feature_names": data.feature_names,
+        "label": data.label_name,
+    }
+
+
+def _scores(result: "Validation") -> dict[str, Any]:
+    import numpy as np
+
+    classes, codes, counts = np.unique(result.labels, return_inverse=True, return_counts=True)
+    return {
+        "accuracy": result.accuracy,
+        "fold_accuracies": result.fold_accuracies.tolist(),
+        "oracle_calls": float(result.oracle_calls.mean()),
+        "classes": classes.tolist(),
+        "class_rows": counts.tolist(),
+        "recall": (np.bincount(codes, result.predictions == result.labels) / counts).tolist(),
+        "confusion": result.confusion.tolist() if len(classes) <= _CONFUSION_CLASSES else None,
+    }
+
+
+def _rare_classes(summary: dict[str, Any]) -> list[str]:
+    sizes = zip(summary["classes"], summary["class_rows"], strict=True)
+    alone = [name for name, rows in sizes if rows == 1]
+    shown = ", ".join(map(repr, alone[:10])) + ", …" * (len(alone) > 10)
+    return [f"A class of one row is never predicted when held out: {shown}."] if alone else []
+
+
+def _print_notes(notes: list[str]) -> None:
+    for text in notes:
+        note(text)
+
+
+def _print_scores(summary: dict[str, Any]) -> None:
+    rows, folds = summary["rows"], summary["fold_accuracies"]
+    baseline = max(summary["class_rows"]) / rows
+    say(f"Rows: {rows:,}. Features: {summary['features']:,}. Label: {summary['label']}.")
+    say(
+        f"Accuracy: {summary['accuracy']:.3f} ({len(folds)} folds, from {min(folds):.3f} to "
+        f"{max(folds):.3f}). The commonest class alone gives {baseline:.3f}."
+    )
+    say(
+        f"Oracle calls a query: {summary['oracle_calls']:,.0f} ({summary['oracle']} oracle). "
+        f"Classical search reads {rows - rows / len(folds):,.0f} rows.\n"
+    )
+    classes = zip(summary["classes"], summary["class_rows"], summary["recall"], strict=True)
+    say_table(
+        ["Class", "Rows", "Recall"],
+        ([name, f"{count:,}", f"{recall:.3f}"] for name, count, recall in classes),
+    )

@@ -1,0 +1,184 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.estimator_checks import check_estimator
+
+from bornlearn import QKNeighborsClassifier
+from bornlearn._knn.design import ORACLES
+from bornlearn._knn.validation import cross_validate
+
+X, Y = load_iris(return_X_y=True)
+
+
+def model(k=5, **options):
+    return QKNeighborsClassifier(k, **{"random_state": 0} | options)
+
+
+def same(first, second):
+    return all(map(np.array_equal, first, second))
+
+
+@pytest.mark.parametrize("oracle", ["phase", "arithmetic"])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_scikit_learn_checks(oracle):
+    results = check_estimator(QKNeighborsClassifier(oracle=oracle))
+    assert sum(result["status"] == "passed" for result in results) > 40
+
+
+@pytest.mark.parametrize("oracle", ORACLES)
+def test_an_answer_depends_on_the_seed_and_the_query_alone(oracle):
+    rows = np.random.default_rng(0).normal(size=(5_300, 7))
+    rows, queries, labels = rows[300:], rows[:300], np.arange(5_000) % 3
+    fitted = model(oracle=oracle, shrinkage=0.1).fit(rows, labels)
+    whole = fitted.search(queries)
+    for part in ([7], [299, 3, 3], slice(None, None, -2)):
+        assert same(fitted.search(queries[part]), (field[part] for field in whole))
+    assert same(fitted.search(np.asfortranarray(queries)), whole)
+    assert same(pickle.loads(pickle.dumps(fitted)).search(queries), whole)
+    assert same(fitted.set_params(n_jobs=2).search(queries), whole)
+    other = fitted.set_params(random_state=1).fit(rows, labels).search(queries)
+    assert np.mean(other.oracle_calls == whole.oracle_calls) < 0.05
+    assert len(set(whole.oracle_calls)) > 100
+
+
+@pytest.mark.parametrize("oracle", ORACLES)
+@pytest.mark.parametrize("rows", [X, X[np.arange(150) % 4 * 40], np.ones((150, 4))])
+def test_a_training_row_is_at_distance_zero(rows, oracle):
+    distances, indices = model(oracle=oracle, delta=1e-9).fit(rows, Y).kneighbors(rows)
+    assert np.all(distances[:, 0] == 0)
+    assert np.all(np.diff(distances) >= 0)
+    assert np.all(np.diff(np.sort(indices)) > 0)
+
+
+@pytest.mark.parametrize("names", [["a", "b"], ["b", "a"]])
+def test_a_tied_vote_goes_to_the_nearest_row(names):
+    fitted = model(2).fit([[1], [-3]], names)
+    assert fitted.predict([[0]]) == names[0]
+    shares = fitted.predict_proba([[0]])[0]
+    assert shares == pytest.approx([0.5, 0.5])
+    assert fitted.classes_[shares.argmax()] == names[0]
+
+
+def test_the_majority_outvotes_the_nearest_row():
+    fitted = model().fit([[1], [2], [3], [4], [5]], list("abccb"))
+    assert fitted.predict([[0]]) == "b"
+    assert fitted.kneighbors([[0]], 2, return_distance=False).tolist() == [[0, 1]]
+
+
+def test_pandas_columns_are_checked_by_name():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    labels = pd.Series(np.array(["x", "y", "z"])[Y], dtype="category")
+    fitted = model().fit(frame, labels)
+    assert same(fitted.search(frame), model().fit(X, Y).search(X))
+    assert fitted.score(frame, labels) > 0.95
+    with pytest.raises(ValueError, match="feature names"):
+        fitted.predict(frame[list("dcba")])
+
+
+@pytest.mark.parametrize("oracle", ["phase", "arithmetic"])
+def test_memory_does_not_grow_as_queries_times_rows(oracle):
+    rows = np.random.default_rng(0).normal(size=(20_000, 2))
+    fitted = model(oracle=oracle).fit(rows, rows[:, 0] > 0)
+    fitted.predict(rows[:1])
+    tracemalloc.start()
+    fitted.predict(rows[:1_000])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000 * 1_000 / 4
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"n_neighbors": 0},
+        {"n_neighbors": 151},
+        {"oracle": "magic"},
+        {"metric": "cosine"},
+        {"shrinkage": 2},
+        {"tolerance": 0},
+        {"delta": 1},
+        {"delta": 1e-300},
+        {"repeats": 2},
+        {"phase_bits": 63},
+        {"amplitude_bits": 0},
+        {"n_jobs": 0},
+        {"random_state": -1},
+    ],
+    ids=str,
+)
+def test_a_bad_option_is_named_and_unfits_the_model(options):
+    fitted = model().fit(X, Y).set_params(**options)
+    with pytest.raises(ValueError, match=next(iter(options))):
+        fitted.fit(X, Y)
+    with pytest.raises(NotFittedError):
+        fitted.predict(X)
+
+
+@pytest.mark.parametrize("oracle", ORACLES)
+@pytest.mark.parametrize("value", [1e14, 1e308])
+def test_a_query_beyond_float64_precision_is_refused(value, oracle):
+    with pytest.raises(ValueError, match="wild value"):
+        model(oracle=oracle).fit(X, Y).predict([[value, 0, 0, 0]])
+
+
+def states(count, seed):
+    rng = np.random.default_rng(seed)
+    labels = np.arange(count) % 2
+    vectors = 0.15 * rng.normal(size=(count, 4, 2)) @ [1, 1j]
+    vectors[:, :2] += np.where(labels[:, None], [1, 1j], [1, -1j])
+    vectors *= np.exp(2j * np.pi * rng.random((count, 1)))
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True), labels
+
+
+def test_fidelity_ignores_global_phase_and_sees_relative_phase():
+    (train, labels), (test, truth) = states(80, 0), states(40, 1)
+    fitted = model(metric="fidelity", delta=1e-9).fit(train.astype(np.complex64), labels)
+    assert fitted.score(test, truth) == 1
+    exact = np.sort(np.sqrt(1 - np.abs(test.conj() @ train.T) ** 2))[:, :5]
+    assert fitted.search(test).distances == pytest.approx(exact, abs=0.01 * fitted.spacing_)
+    assert same(fitted.search(test[3:4]), (field[3:4] for field in fitted.search(test)))
+
+
+def test_fidelity_takes_circuits():
+    from qiskit import QuantumCircuit
+    from qiskit.quantum_info import Statevector
+
+    circuits = [QuantumCircuit(1) for _ in range(6)]
+    for circuit, angle in zip(circuits, [0, 0.1, 0.2, 3, 2.9, 2.8], strict=True):
+        circuit.rx(angle, 0)
+    fitted = model(3, metric="fidelity").fit(circuits, list("aaabbb"))
+    assert fitted.predict(circuits).tolist() == list("aaabbb")
+    assert fitted.predict([Statevector(circuits[4]), [1, 0]]).tolist() == ["b", "a"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([[2, 0]], "norm 2"),
+        ([[np.nan, 0]], "norm nan"),
+        ([1, 0], "shape"),
+        ([[1, 0], [1]], "one length"),
+        ([[1, 0, 0, 0]], "2 amplitudes"),
+    ],
+)
+def test_fidelity_refuses_what_is_no_state(rows, cause):
+    with pytest.raises(ValueError, match=cause):
+        model(1, metric="fidelity").fit(np.eye(2), [0, 1]).predict(rows)
+
+
+def test_cross_validation_stratifies_and_copes_with_rare_classes():
+    labels, steps = np.append(Y[:-3], [3, 3, 4]), []
+    result = cross_validate(
+        model(), X, labels, random_state=0, progress=lambda *step: steps.append(step)
+    )
+    by_class = pd.crosstab(labels, result.folds).to_numpy()
+    assert np.ptp(by_class, axis=1).max() == 1
+    assert np.array_equal(result.confusion.sum(axis=1), np.bincount(labels))
+    assert result.confusion.trace() / 150 == result.accuracy > 0.9
+    assert result.predictions[-1] != 4
+    assert steps[-1] == (150, 150)

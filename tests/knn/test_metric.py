@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+from sklearn import datasets
+from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from bornlearn import QKNeighborsClassifier
+from bornlearn._knn.design import ORACLES
+from bornlearn._knn.metric import COVARIANCES
+from tests.reference.knn import mahalanobis
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(30, 3)) @ RNG.normal(size=(3, 3))
+Y = np.arange(30) % 3
+QUERIES = RNG.normal(size=(40, 3))
+
+
+def model(k=5, **options):
+    return QKNeighborsClassifier(k, random_state=0, **options)
+
+
+def test_the_covariances_are_the_textbook_ones():
+    total = model(covariance="total", shrinkage=0).fit(X, Y)
+    assert total.precision_ == pytest.approx(np.linalg.inv(np.cov(X.T)))
+    pooled = np.mean([np.cov(X[label == Y].T) for label in range(3)], axis=0)
+    assert model(shrinkage=0).fit(X, Y).precision_ == pytest.approx(np.linalg.inv(pooled))
+    assert model(covariance=pooled).fit(X, Y).precision_ == pytest.approx(np.linalg.inv(pooled))
+    target = np.diag(X.var(axis=0)) * np.mean(pooled.diagonal() / X.var(axis=0))
+    shrunk = np.linalg.inv(0.7 * pooled + 0.3 * target)
+    assert model(shrinkage=0.3).fit(X, Y).precision_ == pytest.approx(shrunk)
+
+
+@pytest.mark.parametrize("oracle", ORACLES)
+def test_the_papers_covariance_includes_the_query(oracle):
+    fitted = model(covariance="paper", shrinkage=0, oracle=oracle, tolerance=1e-4).fit(X, Y)
+    for query in 3 * QUERIES[:3, None]:
+        distances, indices = fitted.kneighbors(query)
+        exact = mahalanobis(X, query, np.linalg.inv(np.cov(np.vstack([X, query]).T)))
+        assert distances[0] == pytest.approx(exact[0, indices[0]], abs=1e-3)
+
+
+def test_the_covariance_is_fitted_inside_each_fold():
+    options = {"covariance": "total", "shrinkage": 0}
+    run = cross_validate(model(**options), X, Y, return_estimator=True, return_indices=True)
+    for fitted, train in zip(run["estimator"], run["indices"]["train"], strict=True):
+        assert fitted.precision_ == pytest.approx(np.linalg.inv(np.cov(X[train].T)))
+    grid = GridSearchCV(model(), {"n_neighbors": [1, 15]}).fit(*datasets.load_iris(return_X_y=True))
+    assert grid.best_score_ > 0.95
+
+
+@pytest.mark.parametrize("covariance", COVARIANCES)
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda t: np.c_[t, t[:, 0] + t[:, 1]],
+        lambda t: np.c_[np.full(len(t), 0.1), t],
+        lambda t: t * [1e6, 1e-3, 1],
+        lambda t: t * [1e200, 1e-200, -1],
+        lambda t: t + 1e3,
+    ],
+    ids=["sum", "constant", "units", "extreme units", "offset"],
+)
+def test_neighbours_ignore_units_and_idle_columns(change, covariance):
+    plain = model(covariance=covariance).fit(X, Y).search(QUERIES)
+    changed = model(covariance=covariance).fit(change(X), Y).search(change(QUERIES))
+    assert np.array_equal(plain.indices, changed.indices)
+
+
+@pytest.mark.parametrize("shrinkage", ["auto", 0])
+def test_a_column_without_spread_in_classes_still_separates_them(shrinkage):
+    noise, y = np.random.default_rng(1).normal(size=(2, 150, 6)), np.tile(Y, 5)
+    fitted = model(shrinkage=shrinkage).fit(np.c_[noise[0], y], y)
+    assert fitted.score(np.c_[noise[1], y], y) == 1
+
+
+@pytest.mark.parametrize("oracle", ORACLES)
+@pytest.mark.parametrize("shape", [(30, 1), (12, 60)], ids=["one feature", "wide"])
+def test_odd_shapes_give_a_sound_model(shape, oracle):
+    y = np.arange(shape[0]) % 2
+    train, test = np.random.default_rng(2).normal(size=(2, *shape))
+    # Only the later columns tell the classes apart.
+    signal = 9 * np.outer(y, np.arange(shape[1]) >= shape[1] // 2)
+    assert model(3, oracle=oracle).fit(train + signal, y).score(test + signal, y) == 1
+
+
+@pytest.mark.parametrize("labels", [np.append(Y[:-1], 7), np.arange(30)])
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_a_class_with_one_row_is_found(labels):
+    assert model(1).fit(X, labels).predict(X[-1:]) == labels[-1]
+
+
+@pytest.mark.parametrize(
+    ("covariance", "cause"),
+    [
+        (np.eye(2), "shape"),
+        (np.eye(3) + np.diag([0.1, 0], 1), "symmetric"),
+        (np.diag([1, np.nan, 1]), "NaN"),
+        (np.ones((3, 3)), "positive definite"),
+        (-np.eye(3), "positive definite"),
+        ("pooled", "one of within"),
+        (None, "one of within"),
+    ],
+)
+def test_a_bad_covariance_is_named(covariance, cause):
+    with pytest.raises(ValueError, match=cause):
+        model(covariance=covariance).fit(X, Y)
+
+
+def test_the_default_metric_beats_its_rivals_on_the_bundled_sets():
+    rivals = [
+        model(oracle="arithmetic"),
+        make_pipeline(StandardScaler(), KNeighborsClassifier()),
+        model(oracle="arithmetic", covariance="total", shrinkage=0),
+    ]
+    names = ("iris", "wine", "breast_cancer", "digits")
+    tables = [getattr(datasets, f"load_{name}")(return_X_y=True) for name in names]
+    default, euclidean, total = (
+        np.mean([cross_val_score(rival, *table) for table in tables]) for rival in rivals
+    )
+    assert default > euclidean
+    assert default > total + 0.02

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binom
+
+from bornlearn._physics import estimation
+from bornlearn._physics.estimation_weights import rotation_weights
+from tests.reference import estimation as literal
+
+fractions = st.floats(0, 1)
+
+
+@given(fractions, st.integers(1, 9))
+def test_phase_law_is_the_fourier_transform(phase, bits):
+    assert estimation.phase_law(phase, bits) == pytest.approx(
+        literal.phase_law(phase, bits), abs=1e-12
+    )
+
+
+@pytest.mark.parametrize("bits", [1, 2, 5, 6, 7, 11])
+@pytest.mark.parametrize("probability", [0, 1e-30, 1e-7, 0.013, 0.146, 0.5, 0.77, 1 - 1e-6, 1])
+def test_reading_law_is_that_of_the_grover_operator(probability, bits):
+    expected = literal.folded_law(probability, bits)
+    assert estimation.reading_law(probability, bits) == pytest.approx(expected, abs=1e-10)
+
+
+@pytest.mark.parametrize("repeats", [3, 5])
+def test_median_law_matches_enumeration(repeats):
+    expected = literal.median_law(literal.folded_law(0.3, 3), repeats)
+    assert estimation.reading_law(0.3, 3, repeats) == pytest.approx(expected, abs=1e-13)
+
+
+@given(fractions, st.integers(0, 200))
+def test_majority_is_a_binomial_tail(chance, half):
+    expected = binom.sf(half, 2 * half + 1, chance)
+    assert estimation.majority_chance(chance, 2 * half + 1) == pytest.approx(expected, rel=1e-9)
+
+
+@given(fractions, st.floats(0, 1, exclude_max=True), st.integers(1, 8), st.sampled_from([1, 7]))
+def test_quantile_inverts_the_law(probability, level, bits, repeats):
+    at_most = np.append(0, np.cumsum(estimation.reading_law(probability, bits, repeats)))
+    position = estimation.peak_position(probability, 2**bits)
+    reading = estimation.median_quantile(level, position, 2**bits, repeats)
+    assert at_most[reading] - 1e-12 <= level <= at_most[reading + 1] + 1e-12
+
+
+@pytest.mark.parametrize("repeats", [1, 5])
+@pytest.mark.parametrize("reach", [1, 2, 8])
+def test_stray_chance_is_a_bound_and_tight_for_one_reading(reach, repeats):
+    strays = []
+    for position in np.arange(0.05, 64, 1.35):
+        law = estimation.reading_law(np.sin(np.pi * position / 128) ** 2, 7, repeats)
+        strays.append(law[np.abs(np.arange(65) - position) >= reach].sum())
+    bound = estimation.stray_chance(reach, repeats)
+    assert max(strays) <= bound
+    assert repeats > 1 or max(strays) > 0.85 * bound
+
+
+@pytest.mark.parametrize("bits", [1, 3, 6, 10, 15])
+@pytest.mark.parametrize("floor", [1.0, 0.31, 0.25, 1e-2, 1e-5])
+def test_rotation_weights_match_the_whole_sum(floor, bits):
+    eigenvalues = np.geomspace(floor, 1, 7)
+    expected = [literal.rotation_weight(value, floor, bits) for value in eigenvalues]
+    assert rotation_weights(eigenvalues, floor, bits) == pytest.approx(expected, rel=1e-10)
+
+
+def test_wide_registers_give_the_inverse_eigenvalue():
+    eigenvalues = np.geomspace(1e-4, 1, 9)
+    for bits in (30, 40, 52, 62):
+        error = rotation_weights(eigenvalues, 1e-4, bits) * eigenvalues / 1e-4 - 1
+        assert np.abs(error).max() < 10 / (1e-4 * 2**bits) + 1e-13
