@@ -23,6 +23,8 @@ def parse_rows(
     text, in which only an empty cell is missing.
     """
     texts = [j for j in range(width) if j not in numeric]
+    # pandas copies these for each column. Any left out are still understood later, more slowly.
+    missing = MISSING if width < 200 else {"", "NA"}
 
     def parse(span: slice) -> pd.DataFrame:
         piece = data[span]
@@ -33,7 +35,7 @@ def parse_rows(
             index_col=False,
             # Asking for categories here would turn the labels 01 and 1 into one number.
             dtype=dict.fromkeys(texts, object),
-            na_values={j: MISSING if j in numeric else {""} for j in range(width)},
+            na_values={j: missing if j in numeric else {""} for j in range(width)},
             keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=b" " in piece,

@@ -83,7 +83,7 @@ def mostly_numbers(cells: Iterable[str]) -> bool:
 
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
     """The mark under which more cells are numbers. Cells such as 1,234 prove nothing."""
-    marked = [cell for cell in cells if "," in cell or "." in cell]
+    marked = [cell for cell in cells if "," in cell or "." in cell][-2000:]
     lead = sum((to_number(c, ",") is not None) - (to_number(c, ".") is not None) for c in marked)
     if lead == 0 and delimiter == ";":
         lead = sum("," in cell and is_number(cell) for cell in marked)

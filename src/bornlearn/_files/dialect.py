@@ -7,6 +7,9 @@ from itertools import islice
 
 import numpy as np
 
+HEAD_LINES = 100_000
+"""How far into a file the table may start."""
+
 _QUOTED = re.compile(r'"[^"\n]*+"')
 _SEPARATING_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 _BLOCK = 2**18
@@ -26,7 +29,7 @@ def count_byte(data: bytes, character: str, start: int = 0) -> int:
 
 def find_delimiter(data: bytes) -> str:
     """The separator on most lines below any title. CleverCSV decides if there are several."""
-    filled = (line.strip("\n ") for line in text_lines(data) if line.strip())
+    filled = (line.strip("\n ") for line in islice(text_lines(data), HEAD_LINES) if line.strip())
     head = [_QUOTED.sub("q", line[:2000]) for line in islice(filled, 60)]
     sample = head[len(head) // 2 :] if len(head) > 2 else head
     offered = [mark for mark in ",;\t| " if 2 * sum(mark in line for line in sample) > len(sample)]

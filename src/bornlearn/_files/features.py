@@ -191,9 +191,9 @@ def _column(grid: Grid, column: pd.Series) -> Text | Numbers:
 
 
 def _numbers(grid: Grid, column: pd.Series) -> Numbers:
-    """A column as floats, with NaN for a missing cell and infinity for a faulty one."""
+    """A column as numbers, with NaN for a missing cell and infinity for a faulty one."""
     if column.dtype.kind in "fiu":
-        return column.to_numpy(np.float64)
+        return column.to_numpy()
     codes, cells = pd.factorize(column)
     return np.array([*(_number(grid, cell) for cell in cells.tolist()), np.nan])[codes]
 
@@ -224,13 +224,14 @@ def _number(grid: Grid, cell: object) -> float:
 def _features(grid: Grid, layout: Layout, columns: dict[int, Text | Numbers]) -> dict[int, Numbers]:
     features: dict[int, Numbers] = {}
     left_out: dict[str, list[str]] = {}
+    first = min(columns)
     for j, column in columns.items():
         name = layout.names[j]
         if isinstance(column, Text):
             left_out.setdefault("text", []).append(name)
         elif 2 * np.count_nonzero(np.isnan(column)) > len(column):
             left_out.setdefault("mostly empty", []).append(name)
-        elif len(columns) > 1 and _numbers_rows(column, name, layout.named, j == min(columns)):
+        elif len(columns) > 1 and _numbers_rows(column, name, layout.named, j == first):
             left_out.setdefault("row numbers or identifiers", []).append(name)
         else:
             features[j] = column

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from bornlearn._checks import check_choice, check_limit
 from bornlearn._files.bulk import parse_rows
 from bornlearn._files.cells import clean, decimal_mark
 from bornlearn._files.dialect import (
+    HEAD_LINES,
     count_byte,
     even_tabs,
     find_delimiter,
@@ -189,7 +191,7 @@ class Grid:
     def _head(self) -> list[Row]:
         head: list[Row] = []
         n_cells = 0
-        for line, cells in self._rows(strict=False):
+        for line, cells in islice(self._rows(strict=False), HEAD_LINES):
             check_limit(
                 f"{self.place(line)}: the number of columns", len(cells), MAX_COLUMNS, "keep fewer"
             )

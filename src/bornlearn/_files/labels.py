@@ -71,7 +71,8 @@ def could_be_classes(column: Text | NDArray[np.float64]) -> bool:
     """Whether a column's values repeat as those of a label do. Tiny tables prove nothing."""
     if isinstance(column, Text):
         return len(column.codes) <= 10 or 4 * len(column.values) <= 3 * len(column.codes)
-    values = pd.unique(column[~np.isnan(column)])
+    values = pd.unique(column)
+    values = values[~np.isnan(values)]
     n = len(column)
     if np.all(values == np.round(values)):
         return len(values) <= max(10, min(n / 2, 2 * math.sqrt(n)))

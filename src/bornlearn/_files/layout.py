@@ -95,10 +95,10 @@ def _headings(grid: Grid, numeric: set[int]) -> list[Row]:
         plain = 2 * numbers > len(numeric) and not any(map(is_word, cells))
         if plain and len(row.cells) >= grid.width:
             break
-        filled = sum(map(bool, row.cells))
-        if not numbers and any(map(is_word, cells)) and (filled > 1 or grid.width <= 2 or headings):
-            headings.append(row)
-        elif headings and "-" in row.cells and set(row.cells) <= {"", "-"}:
+        several = sum(map(bool, row.cells)) > 1 or grid.width <= 2
+        worded = not numbers and any(map(is_word, cells)) and (several or headings)
+        dashed = headings and "-" in row.cells and set(row.cells) <= {"", "-"}
+        if worded or dashed:
             headings.append(row)
         elif numbers and headings and _fitness(grid, headings[-1], ())[:2] == (True, grid.width):
             break

@@ -11,7 +11,7 @@ from bornlearn._checks import check_fraction, check_limit
 from bornlearn._physics.colouring import Graph, Indices, colour
 from bornlearn._physics.paulis import Paulis, pack_bits
 
-MAX_EXACT = 15
+MAX_EXACT = 16
 """The most vertices that `cheapest_partition` takes."""
 
 
