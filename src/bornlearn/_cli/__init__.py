@@ -5,8 +5,12 @@ import sys
 import typer
 
 from bornlearn._cli.console import note
+from bornlearn._cli.demo import demo
 from bornlearn._cli.group import group
 from bornlearn._cli.knn import knn
+from bornlearn._cli.learn import learn
+from bornlearn._cli.plan import plan
+from bornlearn._cli.predict import predict
 
 app = typer.Typer(
     help="Quantum classification with a guarantee and a bill.",
@@ -23,8 +27,8 @@ def _root() -> None:
     pass
 
 
-app.command()(group)
-app.command()(knn)
+for _command in (demo, plan, learn, predict, group, knn):
+    app.command()(_command)
 
 
 def main() -> None:

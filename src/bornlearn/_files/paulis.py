@@ -17,7 +17,7 @@ _TERM = re.compile(
 _EMPTY = re.compile(rf"{_GAP}|```\w*")
 
 
-def read_paulis(path: FilePath) -> Paulis:
+def read_paulis(path: FilePath, *, n_qubits: int | None = None) -> Paulis:
     """Read dense or sparse strings, with or without coefficients, comments and a title.
 
     Coefficients are dropped with their signs: ``-0.5 XZ`` is the string XZ, and only ``-XZ`` is
@@ -37,7 +37,7 @@ def read_paulis(path: FilePath) -> Paulis:
         lines.append(number)
     if not texts:
         raise ValueError(f"{path}: holds no Pauli strings, such as XIZ or 0.5 Z0 X2 on a line")
-    return parse_texts(texts, lambda row: f"{path}, line {lines[row]}")
+    return parse_texts(texts, lambda row: f"{path}, line {lines[row]}", n_qubits=n_qubits)
 
 
 def _is_title(line: str) -> bool:

@@ -1,7 +1,7 @@
 """Pauli strings as packed bits."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ def n_words(n_bits: int) -> int:
     return max(1, -(-n_bits // 64))
 
 
-def pack_bits(bits: NDArray[np.generic]) -> Words:
+def pack_bits(bits: NDArray[Any]) -> Words:
     """Pack zeros and ones of shape (rows, n_bits), column q being qubit q."""
     packed = np.zeros((len(bits), 8 * n_words(bits.shape[1])), np.uint8)
     packed[:, : -(-bits.shape[1] // 8)] = np.packbits(bits, axis=1, bitorder="little")
@@ -47,9 +47,10 @@ class Paulis(NamedTuple):
 
     def codes(self) -> NDArray[np.uint8]:
         """Indices into `LETTERS`, shape (rows, n_qubits), column q being qubit q."""
-        return unpack_bits(self.x, self.n_qubits) | (unpack_bits(self.z, self.n_qubits) << 1)
+        x, z = unpack_bits(self.x, self.n_qubits), unpack_bits(self.z, self.n_qubits)
+        return x | z << np.uint8(1)
 
-    def take(self, rows: NDArray[np.generic] | Sequence[int] | slice) -> "Paulis":
+    def take(self, rows: NDArray[Any] | Sequence[int] | slice) -> "Paulis":
         """The strings in ``rows``."""
         return Paulis(self.n_qubits, self.x[rows], self.z[rows], self.negative[rows])
 

@@ -72,7 +72,7 @@ def _standardise(rows: Complex) -> Complex:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def walsh_hadamard(rows: Complex) -> None:
+def walsh_hadamard(rows: Complex | NDArray[np.float64]) -> None:
     """The unnormalised Walsh-Hadamard transform of each row, in place."""
     for row in range(len(rows)):
         v, step = rows[row], 1

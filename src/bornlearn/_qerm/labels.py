@@ -82,3 +82,19 @@ def check_loss(loss: ArrayLike | None, n_labels: int) -> NDArray[np.float64]:
     if len(outside):
         raise ValueError(f"loss must have entries between 0 and 1, got {outside[0]}")
     return matrix
+
+
+def check_priors(priors: Any, labels: Any) -> NDArray[np.float64]:
+    """Probabilities in sorted-label order, from a mapping or in the order of ``labels``."""
+    given = _plain_values(labels, "labels")
+    try:
+        by_label = priors if hasattr(priors, "keys") else dict(zip(given, priors, strict=True))
+        chances = np.array([by_label[label] for label in sorted(set(given))], np.float64)
+        valid = len(by_label) == len(chances) and chances.min() >= 0
+    except (KeyError, TypeError, ValueError):
+        valid = False
+    if not valid or not abs(chances.sum() - 1) < 1e-2:
+        raise ValueError(
+            f"priors must give each of {given!r} a probability, adding up to 1, got {priors!r}"
+        )
+    return np.asarray(chances / chances.sum())

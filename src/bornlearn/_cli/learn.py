@@ -1,0 +1,108 @@
+"""``bornlearn learn``."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, say_json
+from bornlearn._cli.qerm_options import (
+    DATA_HELP,
+    CandidatesOption,
+    ClassesOption,
+    DeltaOption,
+    EpsilonOption,
+    MaxCopiesOption,
+    SaveOption,
+    StrategyOption,
+    split_labels,
+    summarise,
+)
+from bornlearn._cli.table_options import (
+    DecimalOption,
+    DelimiterOption,
+    EncodingOption,
+    HeaderOption,
+    SheetOption,
+)
+
+
+def learn(
+    data: Annotated[Path, typer.Argument(help=DATA_HELP)],
+    candidates: CandidatesOption = None,
+    classes: ClassesOption = None,
+    epsilon: EpsilonOption = 0.05,
+    delta: DeltaOption = 0.05,
+    strategy: StrategyOption = "auto",
+    max_copies: MaxCopiesOption = None,
+    qubit_wise: Annotated[
+        bool, typer.Option("--qubit-wise", help="Measure in product bases only.")
+    ] = False,
+    output: SaveOption = None,
+    encoding: EncodingOption = None,
+    delimiter: DelimiterOption = None,
+    decimal: DecimalOption = None,
+    header: HeaderOption = None,
+    sheet: SheetOption = None,
+    seed: SeedOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Pick the measurement that best predicts the labels of states, and certify it."""
+    from bornlearn._files.candidates import read_candidates
+    from bornlearn._files.output import check_target
+    from bornlearn._files.states import read_states
+    from bornlearn._files.tables import TableOptions
+    from bornlearn._qerm import learning
+    from bornlearn._qerm.defaults import default_cap, default_spec
+
+    options = TableOptions(
+        encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet
+    )
+    files = read_states(data, classes=split_labels(classes), options=options)
+    source = files.ensemble()
+    if output is not None:
+        check_target(output, [*files.paths, candidates])
+    notes = list(files.notes)
+    if candidates is None:
+        candidates = default_spec(source.n_qubits, len(source.labels))
+        notes.append(f"Learning over {candidates}; --candidates chooses another class.")
+        if max_copies is None and (max_copies := default_cap(candidates, source.n_qubits)):
+            notes.append(f"Spending at most {max_copies:,} copies; --max-copies changes that.")
+    with progress("Measuring") as update:
+        found = learning.learn(
+            read_candidates(candidates, source.n_qubits),
+            source,
+            epsilon=epsilon,
+            delta=delta,
+            strategy=strategy,
+            max_copies=max_copies,
+            qubit_wise=qubit_wise or None,
+            random_state=seed,
+            progress=update,
+        )
+    if output is not None:
+        found.save(output)
+    for text in notes:
+        note(text)
+    # The states are known here, so the certificate can be shown beside the truth.
+    risk = limit = None
+    with suppress(ValueError):
+        risk = source.risk(found.predictor)
+    with suppress(ValueError):
+        limit = source.best_risk()
+    chance = 1 - float(source.priors.max())
+    if as_json:
+        truth = {"risk": risk, "helstrom_limit": limit, "chance": chance}
+        say_json(summarise(found) | {"candidates": candidates} | truth)
+        return
+    say(found)
+    if risk is not None:
+        say(f"\nIts exact risk on these states is {risk:.4f}.")
+    if limit is not None:
+        say(f"No measurement of one copy can beat {limit:.4f}, the Helstrom limit.")
+    near_chance = found.risk_interval[1] >= chance - epsilon
+    say(
+        f"Always guessing the commonest label gives {chance:.4f}"
+        + (": this result is not shown to be much better than chance." if near_chance else ".")
+    )

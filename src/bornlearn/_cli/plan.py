@@ -1,0 +1,80 @@
+"""``bornlearn plan``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bornlearn._cli.console import JsonOption, note, say, say_json, say_table
+from bornlearn._cli.qerm_options import (
+    DATA_HELP,
+    CandidatesOption,
+    ClassesOption,
+    DeltaOption,
+    EpsilonOption,
+    StrategyOption,
+    split_labels,
+)
+
+_COLUMNS = ("copies", "rounds", "settings", "two_qubit_depth")
+
+
+def plan(
+    data: Annotated[Path | None, typer.Argument(help=DATA_HELP)] = None,
+    candidates: CandidatesOption = None,
+    qubits: Annotated[int | None, typer.Option(min=1, help="The width, without data.")] = None,
+    classes: ClassesOption = None,
+    epsilon: EpsilonOption = 0.05,
+    delta: DeltaOption = 0.05,
+    strategy: StrategyOption = "auto",
+    qubit_wise: Annotated[
+        bool, typer.Option("--qubit-wise", help="Plan for hardware: product bases only.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what each strategy may cost, before any copy is spent."""
+    from bornlearn._files.candidates import read_candidates
+    from bornlearn._files.states import read_states
+    from bornlearn._qerm import planning
+    from bornlearn._qerm.defaults import default_spec
+    from bornlearn._qerm.strategies.choice import STRATEGIES
+
+    labels: Any = split_labels(classes)
+    if data is not None:
+        source = read_states(data, classes=labels).ensemble()
+        qubits, labels = source.n_qubits, source.labels
+    if candidates is None:
+        if qubits is None:
+            raise ValueError("give the data, --qubits, or a file of --candidates")
+        candidates = default_spec(qubits, len(labels) if labels else 2)
+    measurements = read_candidates(candidates, qubits)
+
+    def cost(name: str) -> planning.Plan:
+        return planning.plan(
+            measurements,
+            epsilon=epsilon,
+            delta=delta,
+            strategy=name,
+            labels=labels,
+            qubit_wise=qubit_wise,
+        )
+
+    chosen, rows = cost(strategy), {}
+    for name in STRATEGIES[:-1]:
+        try:
+            found = cost(name)
+            rows[found.strategy] = {column: getattr(found, column) for column in _COLUMNS}
+        except ValueError as error:
+            note(f"Left out {name}: {error}.")
+    if as_json:
+        head = {"candidates": candidates, "epsilon": epsilon, "delta": delta}
+        summary = {"strategy": chosen.strategy, "copies": chosen.copies, "rounds": chosen.rounds}
+        say_json(head | summary | {"settings": chosen.settings, "strategies": rows})
+        return
+    say(f"{candidates} on {measurements.n_qubits} qubits, epsilon {epsilon:g}, delta {delta:g}\n")
+    say_table(
+        ["Strategy", "Copies, at most", "Rounds, at most", "Settings", "Two-qubit depth"],
+        ([name, *(f"{value:,}" for value in row.values())] for name, row in rows.items()),
+    )
+    say(f"\n{strategy} runs {chosen.strategy}." if strategy != chosen.strategy else "")
+    say("race and pairs stop as soon as the counts allow, usually far below their ceilings.")

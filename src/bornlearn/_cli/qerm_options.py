@@ -1,0 +1,54 @@
+"""Options and output that the QERM commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from bornlearn._qerm.selection import Selection
+
+DATA_HELP = "A folder of circuits with labels.csv, an .npz of states, or a table of counts."
+
+CandidatesOption = Annotated[
+    str | None,
+    typer.Option(
+        "--candidates",
+        help="paulis:WEIGHT, rules, rules:XXZZ,ZZXX, povms, or a file of Pauli strings or POVMs.",
+    ),
+]
+ClassesOption = Annotated[
+    str | None, typer.Option("--classes", help="Keep only these labels, as A,B.")
+]
+EpsilonOption = Annotated[
+    float, typer.Option("--epsilon", help="How far the risk may be from the class's best.")
+]
+DeltaOption = Annotated[
+    float, typer.Option("--delta", help="The chance that the certificate is wrong.")
+]
+StrategyOption = Annotated[
+    str, typer.Option("--strategy", help="auto, race, pairs, shadow, fixed, paper or naive.")
+]
+MaxCopiesOption = Annotated[int | None, typer.Option("--max-copies", help="A hard cap on copies.")]
+SaveOption = Annotated[
+    Path | None, typer.Option("--output", "--save", help="Save the selection to this JSON file.")
+]
+
+
+def split_labels(text: str | None) -> list[str] | None:
+    """The labels in ``A,B``. One that holds a comma is quoted as in a CSV."""
+    import csv
+
+    if text is None:
+        return None
+    return [label.strip() for row in csv.reader([text], skipinitialspace=True) for label in row]
+
+
+def summarise(found: "Selection") -> dict[str, Any]:
+    """A selection as the keys of ``--json``."""
+    fields = (
+        *("index", "copies", "epsilon", "requested_epsilon", "delta", "certified"),
+        *("risk_interval", "strategy", "rounds", "settings", "assumptions", "uncovered"),
+    )
+    head = {"predictor": found.predictor.name, "labels": found.predictor.labels}
+    return head | {name: getattr(found, name) for name in fields}

@@ -1,0 +1,102 @@
+"""Overlapping settings for the Pauli strings that still need observations."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bornlearn._physics.covering import basis_scores, commuting_subset, heavy_basis, measured_by
+from bornlearn._physics.paulis import LETTERS, Paulis
+from bornlearn._qerm.batches import Batch
+from bornlearn._qerm.settings import ProductSetting, Setting, pauli_setting
+
+# A setting is designed on an even sample of this many strings, however many are waiting.
+_SAMPLE = 2048
+# A step serves this share of the largest need, so that later steps can mend its imbalance.
+_STEP_SHARE = 0.4
+_SMALLEST_STEP = 6
+# A new circuit, and even more an entangling one, must earn its place.
+_GAIN_FOR_NEW = 1.2
+_GAIN_FOR_ENTANGLING = 1.25
+_MAX_STEPS = 3000
+
+_CODES = bytes.maketrans(LETTERS.encode(), bytes(range(4)))
+
+
+def product_settings(codes: NDArray[np.uint8]) -> list[Setting]:
+    """A setting for each row of letter codes."""
+    letters = np.frombuffer(LETTERS.encode(), np.uint8)[codes[:, ::-1]]
+    return [ProductSetting(row.tobytes().decode()) for row in letters]
+
+
+class _KnownBases:
+    """The product settings in use, packed for scoring."""
+
+    def __init__(self, n_qubits: int, settings: Sequence[Setting]) -> None:
+        self.settings = [setting for setting in settings if setting.basis][:_SAMPLE]
+        text = "".join(setting.basis or "" for setting in self.settings).encode()
+        codes = np.frombuffer(text.translate(_CODES), np.uint8).reshape(-1, n_qubits)
+        _, self.x, self.z, _ = Paulis.from_codes(codes[:, ::-1])
+
+    def best(self, sample: Paulis, weights: NDArray[np.float64]) -> tuple[int, float]:
+        """A basis that measures the first string of ``sample`` and much weight, and that weight."""
+        codes = heavy_basis(sample.codes(), weights, 0)[None]
+        _, x, z, _ = Paulis.from_codes(codes)
+        score = basis_scores(x, z, sample.x, sample.z, weights)[0]
+        fits = np.flatnonzero(basis_scores(self.x, self.z, sample.x[:1], sample.z[:1], weights))
+        scores = basis_scores(self.x[fits], self.z[fits], sample.x, sample.z, weights)
+        if len(fits) and scores.max() * _GAIN_FOR_NEW >= score:
+            return fits[scores.argmax()], scores.max()
+        self.settings += product_settings(codes)
+        self.x, self.z = np.vstack([self.x, x]), np.vstack([self.z, z])
+        return len(self.x) - 1, score
+
+
+def greedy_cover(
+    strings: Paulis,
+    needs: NDArray[np.int64],
+    used: Sequence[Setting],
+    *,
+    qubit_wise: bool,
+    to_beat: int,
+) -> list[Batch]:
+    """Batches that observe each string as often as it needs; none if ``to_beat`` copies won't do.
+
+    Each step measures the neediest string, along with as much squared need as it can.
+    """
+    known = _KnownBases(strings.n_qubits, used)
+    shots: Counter[Setting] = Counter()
+    whole_need, needs = needs.sum(dtype=float), needs.copy()
+    for step in range(_MAX_STEPS):
+        if not needs.any():
+            return [Batch(setting, count) for setting, count in shots.items()]
+        if len(needs) <= _SAMPLE or step % 16 == 0:
+            served = whole_need - needs.sum(dtype=float)
+            # Later steps serve less per copy, so this projection errs in the cover's favour.
+            if step >= 16 and shots.total() * whole_need > served * to_beat:
+                break
+            strings, needs = strings.take(needs > 0), needs[needs > 0]
+        setting, covered = _next_setting(strings, needs, known, step, qubit_wise)
+        largest = int(needs.max())
+        count = min(largest, max(int(_STEP_SHARE * largest), _SMALLEST_STEP))
+        shots[setting] += count
+        needs[covered] = np.maximum(needs[covered] - count, 0)
+    return []
+
+
+def _next_setting(
+    strings: Paulis, needs: NDArray[np.int64], known: _KnownBases, step: int, qubit_wise: bool
+) -> tuple[Setting, NDArray[np.int64]]:
+    stride = -(-len(needs) // _SAMPLE)
+    rows = np.arange(step % stride, len(needs), stride)
+    neediest = needs.argmax()
+    rows = np.append(neediest, rows[rows != neediest])
+    sample, weights = strings.take(rows), needs[rows].astype(np.float64) ** 2
+    basis, score = known.best(sample, weights)
+    if not qubit_wise and stride == 1:
+        group = commuting_subset(sample.x, sample.z, np.argsort(-weights, kind="stable"))
+        if weights[group].sum() > _GAIN_FOR_ENTANGLING * score:
+            return pauli_setting(sample.take(np.sort(group))), rows[group]
+    x, z = known.x[basis : basis + 1], known.z[basis : basis + 1]
+    return known.settings[basis], np.flatnonzero(measured_by(x, z, strings.x, strings.z))

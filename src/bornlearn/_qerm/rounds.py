@@ -1,0 +1,117 @@
+"""One round of a strategy, as the requests that a source answers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bornlearn._qerm.batches import Batch, Results
+from bornlearn._qerm.counts import Counts
+from bornlearn._qerm.outcome_model import join_counts
+from bornlearn._qerm.settings import Setting
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+Quota = NDArray[np.int64]
+"""Shots wanted: one total where labels arrive with the states, else a number for each label."""
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Shots of one circuit, to be answered with `Experiment.tell`.
+
+    Attributes
+    ----------
+    id : int
+    shots : int
+    """
+
+    id: int
+    shots: int
+    _setting: Setting = field(repr=False)
+    _batch: int = field(repr=False)
+    _quota: Quota = field(repr=False)
+    _labels: tuple[Any, ...] = field(repr=False)
+
+    @property
+    def circuit(self) -> "QuantumCircuit":
+        """What to append to a preparation. It measures qubit i into bit i, ancillas last."""
+        return self._setting.circuit()
+
+    @property
+    def basis(self) -> str | None:
+        """The letters of a product setting, qubit 0 rightmost; otherwise None."""
+        return self._setting.basis
+
+    @property
+    def copies(self) -> int:
+        """Copies that each shot spends: two, side by side, for a Bell measurement."""
+        return self._setting.copies
+
+    @property
+    def shots_by_label(self) -> dict[Any, int] | None:
+        """How often to prepare each label (or pair of labels), if the experiment has priors."""
+        if len(self._quota) == 1:
+            return None
+        keys = self._labels if self.copies == 1 else product(self._labels, repeat=self.copies)
+        return {key: shots for key, shots in zip(keys, self._quota.tolist(), strict=True) if shots}
+
+
+class Round:
+    """A strategy's batches, and what has come back for each.
+
+    If ``exact``, the strategy sees just what it asked for: a shortfall is asked for again, and a
+    surplus is thinned at random. Neither step looks at outcomes, so the draws stay independent.
+    """
+
+    def __init__(self, batches: Sequence[Batch], quotas: Sequence[Quota], exact: bool) -> None:
+        self.batches, self.quotas, self.exact = batches, quotas, exact
+        self._told: list[list[Counts]] = [[] for _ in batches]
+
+    def add(self, batch: int, counts: Counts) -> None:
+        """Take counts for one batch."""
+        self._told[batch].append(counts)
+
+    def missing(self) -> Iterator[tuple[int, Quota]]:
+        """Each batch that still needs shots, and how many."""
+        for place, (quota, told) in enumerate(zip(self.quotas, self._told, strict=True)):
+            if told and not self.exact:
+                continue
+            lacking = quota - sum(_shots_by_stratum(counts, len(quota)) for counts in told)
+            if lacking.max() > 0:
+                yield place, lacking.clip(0)
+
+    def results(self, rng: np.random.Generator) -> Results:
+        """What the strategy may see."""
+        results = []
+        for batch, quota, told in zip(self.batches, self.quotas, self._told, strict=True):
+            counts = told[0] if len(told) == 1 else join_counts(told)
+            results.append((batch, _thin(counts, quota, rng) if self.exact else counts))
+        return results
+
+
+def draw_quota(batch: Batch, priors: NDArray[np.float64] | None, rng: np.random.Generator) -> Quota:
+    """Where the experimenter picks labels, drawing them from the priors keeps shots i.i.d."""
+    if priors is None:
+        return np.array([batch.shots])
+    chances = priors if batch.setting.copies == 1 else np.outer(priors, priors).ravel()
+    return rng.multinomial(batch.shots, chances)
+
+
+def _shots_by_stratum(counts: Counts, n_strata: int) -> Quota:
+    if n_strata == 1:
+        return np.array([counts.shots])
+    return np.bincount(counts.labels, counts.counts, n_strata).astype(np.int64)
+
+
+def _thin(counts: Counts, quota: Quota, rng: np.random.Generator) -> Counts:
+    surplus = np.flatnonzero(_shots_by_stratum(counts, len(quota)) > quota)
+    kept = counts.counts.copy() if len(surplus) else counts.counts
+    for stratum in surplus:
+        rows = np.flatnonzero((counts.labels == stratum) | (len(quota) == 1))
+        kept[rows] = rng.multivariate_hypergeometric(kept[rows], quota[stratum])
+    return counts._replace(counts=kept)

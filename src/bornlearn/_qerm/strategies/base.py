@@ -1,0 +1,198 @@
+"""What a strategy is given, and what it must do."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from math import log
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bornlearn._qerm.batches import Batch, Results
+from bornlearn._qerm.bounds import Floats, Interval
+from bornlearn._qerm.measurements.base import Measurements
+from bornlearn._qerm.measurements.listed import Indices, Listed, Partition
+from bornlearn._qerm.predictor import Predictor
+from bornlearn._qerm.selection import Leader
+from bornlearn._qerm.settings import Setting
+from bornlearn._qerm.tally import Tally
+
+MAX_ROUNDS = 14
+"""Rounds that a strategy may take, if given the shots that it asks for. A check may add one."""
+
+_LEADERS_KEPT = 10
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A checked request to learn. It holds nothing about the source but its labels."""
+
+    candidates: Measurements
+    labels: tuple[Any, ...]
+    loss: Floats
+    epsilon: float
+    delta: float
+    qubit_wise: bool
+    noisy: bool
+    max_copies: float
+
+
+class Cost(NamedTuple):
+    """Ceilings on copies and rounds, and the settings that see the whole class once."""
+
+    copies: int
+    rounds: int
+    n_settings: int
+    settings: Callable[[], Iterable[Setting]]
+    groups: Callable[[], list[Indices]]
+
+
+class Verdict(NamedTuple):
+    """A strategy's choice so far.
+
+    ``interval`` holds the risk of the predictor's own circuit, with probability 1 − δ/2 if the
+    strategy allows a check and 1 − δ if not. It is None where the counts say nothing of that.
+    """
+
+    predictor: Predictor
+    winner: int | None
+    epsilon: float
+    interval: Interval | None
+    leaders: tuple[Leader, ...] = ()
+
+
+class Strategy:
+    """Decides what to ask and when to stop, from labels and outcomes alone.
+
+    All state must follow from `observe`, so that a stored experiment resumes from its counts.
+    """
+
+    name: ClassVar[str]
+    #: Whether the bounds need just the shots that were asked for, no fewer and no more.
+    exact_shots: ClassVar[bool] = True
+    #: When fresh copies of the winner's circuit may follow, for its interval.
+    checks: Literal["never", "if wide", "if missing"] = "never"
+    #: Whether epsilon still holds when circuits are noisy.
+    survives_noise = True
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def cost(self) -> Cost:
+        """The bill before any copy is spent."""
+        raise NotImplementedError
+
+    def ask(self, budget: float, rng: np.random.Generator) -> list[Batch]:
+        """The next round, within ``budget`` copies; nothing once the strategy is done."""
+        raise NotImplementedError
+
+    def observe(self, results: Results) -> None:
+        """Take a round's counts."""
+        raise NotImplementedError
+
+    def standing(self) -> tuple[float, int | None]:
+        """The epsilon reached, and how many rivals are in doubt if the strategy tracks that."""
+        raise NotImplementedError
+
+    def verdict(self) -> Verdict:
+        """The choice."""
+        raise NotImplementedError
+
+
+class ListedStrategy(Strategy):
+    """A strategy for a listed class."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        assert isinstance(problem.candidates, Listed)
+        self.candidates = problem.candidates
+        self.size = len(problem.candidates)
+
+    def whole_class(self) -> list[Indices]:
+        """The one group of a shared measurement."""
+        return [np.arange(self.size)]
+
+    def predictor(self, index: int, confusion: NDArray[np.int64] | None = None) -> Predictor:
+        """Candidate ``index`` on its own circuit."""
+        labels, loss = self.problem.labels, self.problem.loss
+        counts = np.zeros(loss.shape, np.int64) if confusion is None else confusion
+        name = self.candidates._name(index)
+        return Predictor(name, labels, *self.candidates._alone(index), loss, counts)
+
+    def leaders(
+        self, winner: int, estimates: Floats, bounds: Callable[[int], Sequence[float]]
+    ) -> tuple[Leader, ...]:
+        """The winner, then the other candidates of lowest estimate."""
+        kept = min(_LEADERS_KEPT, self.size)
+        best = np.argpartition(estimates, kept - 1)[:kept]
+        order = dict.fromkeys([winner, *best[np.lexsort((best, estimates[best]))].tolist()])
+        return tuple(
+            Leader(self.candidates._name(k), *np.clip([estimates[k], *bounds(k)], 0, 1).tolist())
+            for k in list(order)[:kept]
+        )
+
+
+class TallyStrategy(ListedStrategy):
+    """A strategy that measures candidates directly, and so sees each one's own losses."""
+
+    def __init__(self, problem: Problem, partition: Partition | None = None) -> None:
+        super().__init__(problem)
+        self.tally = Tally(self.candidates, problem.loss)
+        self.survives_noise = problem.qubit_wise
+        self.slack = partition.slack if partition else 0.0
+        #: What is left of epsilon once inexact commutation is paid for.
+        self.epsilon = problem.epsilon - 2 * self.slack
+        if self.epsilon < problem.epsilon / 2:
+            raise ValueError(
+                f"epsilon must be at least {4 * self.slack:.2g}, since candidates commute only "
+                f"to {self.slack:.2g}; give their effects in double precision"
+            )
+        #: For each tail of the interval: δ/2, shared by both tails of every candidate.
+        self.interval_confidence = log(4 * self.size / problem.delta)
+
+    def observe(self, results: Results) -> None:
+        self.tally.add(results)
+
+    def interval(self, index: int) -> Interval:
+        """Bounds on one candidate's risk that hold for all candidates at once."""
+        raise NotImplementedError
+
+    def choice(self) -> int:
+        """The winner's index."""
+        raise NotImplementedError
+
+    def verdict(self) -> Verdict:
+        index = self.choice()
+        predictor = self.predictor(index, self.tally.confusion(index))
+        interval: Interval | None = self._with_slack(index)
+        if self.problem.noisy:
+            # Counts speak for a noisy circuit only if they all came from that very circuit.
+            used = list(self.tally.observations(index))
+            if len(used) == 1 and (rule := used[0][2].rule(0)) is not None:
+                predictor = replace(predictor, _setting=used[0][0].setting, _rule=rule)
+            else:
+                interval = None
+        estimates = np.where(self.tally.n > 0, self.tally.means, 1.0)
+        leaders = self.leaders(index, estimates, self._with_slack)
+        return Verdict(predictor, index, self.standing()[0], interval, leaders)
+
+    def _with_slack(self, index: int) -> Interval:
+        low, high = self.interval(index)
+        return max(low - self.slack, 0.0), min(high + self.slack, 1.0)
+
+
+def partition_of(problem: Problem) -> Partition:
+    """The listed class's partition for this problem."""
+    assert isinstance(problem.candidates, Listed)
+    return problem.candidates._partition(problem.qubit_wise, problem.epsilon, problem.delta)
+
+
+def cost_of(batches: Sequence[Batch], copies: int, rounds: int, partition: Partition) -> Cost:
+    """A cost whose settings are those of ``batches``."""
+    return Cost(
+        copies,
+        rounds,
+        len(batches),
+        lambda: (batch.setting for batch in batches),
+        lambda: [group.copy() for group in partition.groups],
+    )

@@ -1,0 +1,43 @@
+"""From a strategy's name and a class to the code that runs."""
+
+from bornlearn._checks import check_choice
+from bornlearn._qerm.measurements.listed import Listed
+from bornlearn._qerm.measurements.paulis import PauliClass
+from bornlearn._qerm.snapshots import snapshot_losses, snapshots_fit
+from bornlearn._qerm.strategies.base import Problem, Strategy, partition_of
+from bornlearn._qerm.strategies.pairs import Pairs
+from bornlearn._qerm.strategies.race import Race
+from bornlearn._qerm.strategies.shadow import DenseShadow, PauliShadow
+from bornlearn._qerm.strategies.shared_race import SharedRace
+from bornlearn._qerm.strategies.single_round import Fixed, Naive, Paper
+from bornlearn._qerm.strategies.staged import FixedFit, StagedFit
+
+STRATEGIES = ("naive", "paper", "fixed", "shadow", "race", "pairs", "auto")
+
+
+def choose_strategy(name: str, problem: Problem) -> Strategy:
+    """The strategy called ``name``, chosen from the class alone."""
+    name, candidates = check_choice("strategy", name, STRATEGIES), problem.candidates
+    if not isinstance(candidates, Listed):
+        if name in ("naive", "paper", "pairs"):
+            raise ValueError(f"strategy {name!r} needs a listed class; use 'race' or 'fixed'")
+        staged, fixed = StagedFit(problem), FixedFit(problem)
+        # Where one test of a fit costs as much as the worst case itself, staging cannot pay.
+        pays = fixed.cost().copies > 2 * staged.largest_test
+        return staged if name == "race" or (name == "auto" and pays) else fixed
+    if name == "shadow":
+        return (PauliShadow if isinstance(candidates, PauliClass) else DenseShadow)(problem)
+    if name in ("auto", "race"):
+        return SharedRace(problem) if _sharing_pays(problem, candidates) else Race(problem)
+    return {"naive": Naive, "paper": Paper, "fixed": Fixed, "pairs": Pairs}[name](problem)
+
+
+def _sharing_pays(problem: Problem, candidates: Listed) -> bool:
+    """Compare the variance of a difference: 1/4 for each group, against twice the estimator's."""
+    if problem.noisy or not snapshots_fit(candidates, problem.qubit_wise):
+        return False
+    n_groups = len(partition_of(problem).groups)
+    # No frame measures a qubit with less than three times the variance, so skip building one.
+    if n_groups <= 6:
+        return False
+    return n_groups / 4 > 2 * snapshot_losses(candidates, problem.loss, problem.qubit_wise).variance

@@ -1,0 +1,164 @@
+"""``race`` over groups: measure only what is still in doubt.
+
+Rival i is cleared once the leader is shown to be at most ε worse than it, by their separate
+bounds or by their differences on shared copies. All bounds hold at all times, so the planning
+below affects the bill and never the guarantee.
+"""
+
+from functools import cached_property
+from math import log
+
+import numpy as np
+
+from bornlearn._qerm.batches import Batch, Results, total_copies, within
+from bornlearn._qerm.bounds import (
+    Floats,
+    Interval,
+    decisive_size,
+    difference_at_any_time,
+    difference_rate,
+    divergence,
+    interval_at_any_time,
+    lower_at_any_time,
+    upper_at_any_time,
+)
+from bornlearn._qerm.measurements.listed import Indices
+from bornlearn._qerm.strategies.base import (
+    MAX_ROUNDS,
+    Cost,
+    Problem,
+    TallyStrategy,
+    cost_of,
+    partition_of,
+)
+from bornlearn._qerm.strategies.pace import FIRST_SHOTS, MIXTURE_COST, growth_limit, overshoot
+
+_UPPER_SHARE, _LOWER_SHARE, _PAIRED_SHARE = 0.3, 0.45, 0.25
+
+
+class Race(TallyStrategy):
+    """Adaptive rounds on settings that measure candidates directly."""
+
+    name = "race"
+    exact_shots = False
+
+    def __init__(self, problem: Problem) -> None:
+        self.partition = partition_of(problem)
+        super().__init__(problem, self.partition)
+        self.checks = "if missing" if problem.noisy else "if wide"
+        # Any candidate may lead, but the proof uses the lower bound of the true best alone.
+        self._upper_confidence = log(self.size / (_UPPER_SHARE * problem.delta))
+        self._lower_confidence = log(1 / (_LOWER_SHARE * problem.delta))
+        self._paired_confidence = log(self.size / (_PAIRED_SHARE * problem.delta))
+        self._decisive = decisive_size(self._upper_confidence, self._lower_confidence, self.epsilon)
+        self._lower, self._upper = np.zeros(self.size), np.ones(self.size)
+        self._leader, self._reached = 0, 1.0
+        self._doubtful = np.arange(self.size)
+        self._paired = np.zeros((3, self.size))
+        self._rounds, self._spent = 0.0, 0
+
+    @cached_property
+    def _decisive_cover(self) -> list[Batch]:
+        return self.candidates._cover_evenly(self.partition, self._decisive)
+
+    def cost(self) -> Cost:
+        # Adaptive rounds may spend as much as the last round might.
+        cover = self._decisive_cover
+        return cost_of(cover, 2 * total_copies(cover), MAX_ROUNDS, self.partition)
+
+    def ask(self, budget: float, rng: np.random.Generator) -> list[Batch]:
+        if not len(self._doubtful) or budget < 1:
+            return []
+        if self._rounds < MAX_ROUNDS - 1:
+            batches = self._cover(*self._needs())
+            if self._spent + total_copies(batches) <= total_copies(self._decisive_cover):
+                return within(batches, budget)
+        return within(self._last_round(), budget)
+
+    def _cover(self, wanted: Indices, extra: Floats) -> list[Batch]:
+        needs = np.ceil(extra).astype(np.int64)
+        used = self.tally.settings
+        return self.candidates._cover(self.partition, wanted[needs > 0], needs[needs > 0], used)
+
+    def _last_round(self) -> list[Batch]:
+        """At the decisive size, a candidate's own two bounds clear it against any leader."""
+        wanted = np.flatnonzero(self._upper.min() - self._lower > self.epsilon)
+        topped_up = self._cover(wanted, self._decisive - self.tally.n[wanted])
+        return min(topped_up, self._decisive_cover, key=total_copies)
+
+    def _needs(self) -> tuple[Indices, Floats]:
+        """The leader and the rivals in doubt, and how many more observations each should get."""
+        if not self._spent:
+            return self._doubtful, np.full(self.size, min(FIRST_SHOTS, self._decisive), float)
+        wanted = np.append(self._doubtful, self._leader)
+        n, means = self.tally.n[wanted], self.tally.means[wanted]
+        # A rival that reads better than the leader is planned for as a tie.
+        means = np.maximum(means, means[-1])
+        by_pairs = self._paired_needs()
+        reach = max(self._upper[self._leader] - means[-1], self.epsilon)
+        options = (
+            self._needs_at(min(means[-1] + width, 1.0), n, means, by_pairs)
+            for width in np.geomspace(0.4 * self.epsilon, reach, 10)
+        )
+        extra = min(options, key=lambda needs: self.partition.largest(wanted, needs).sum())
+        allowed = (growth_limit(self._rounds, self._decisive) - 1) * n + FIRST_SHOTS
+        extra[:-1] = np.maximum(extra[:-1], 0.05 * n[:-1] + 1)
+        return wanted, np.minimum(extra, allowed)
+
+    def _needs_at(self, aim: float, n: Floats, means: Floats, by_pairs: Floats) -> Floats:
+        """Observations to add if the leader (last) is to get the upper bound ``aim``."""
+        margin = overshoot(self._rounds)
+        with np.errstate(divide="ignore"):
+            bar = max(aim - self.epsilon, 1e-12)
+            rates = np.where(means[:-1] > bar, divergence(means[:-1], bar), 0)
+            alone = margin * (self._lower_confidence + MIXTURE_COST) / rates - n[:-1]
+            leader = margin * (self._upper_confidence + MIXTURE_COST) / divergence(means[-1], aim)
+        own = 0.0 if aim >= self._upper[self._leader] else leader - n[-1]
+        # A paired rival gains only from copies that also measure the leader.
+        own = max(own, by_pairs[by_pairs < alone].max(initial=0))
+        return np.append(np.minimum(alone, by_pairs), own).clip(0, margin * self._decisive)
+
+    def _paired_needs(self) -> Floats:
+        n, total, squares = self._paired
+        sizes = np.maximum(n, 1)
+        rates = difference_rate(self.epsilon - np.minimum(total / sizes, 0), (squares + 1) / sizes)
+        needed = overshoot(self._rounds) * (self._paired_confidence + MIXTURE_COST) / rates
+        return np.where(n > 0, needed - n, np.inf)
+
+    def observe(self, results: Results) -> None:
+        super().observe(results)
+        delivered = sum(counts.shots for _, counts in results)
+        self._spent += delivered
+        # A round that came back short uses up only its share of the rounds.
+        self._rounds += min(1.0, delivered / sum(batch.shots for batch, _ in results))
+        self._tighten_bounds()
+        contenders = np.flatnonzero(self._upper == self._upper.min())
+        self._leader = int(contenders[self.tally.means[contenders].argmin()])
+        excess = self._upper[self._leader] - self._lower
+        excess[self._leader] = 0
+        rivals = np.flatnonzero(excess > self.epsilon)
+        n, total, squares = paired = self.tally.differences(self._leader, rivals)
+        by_pairs = difference_at_any_time(
+            n, total, squares, self._paired_confidence, 1.5 * self.epsilon
+        )
+        excess[rivals] = np.minimum(excess[rivals], by_pairs)
+        still = excess[rivals] > self.epsilon
+        self._doubtful, self._paired = rivals[still], paired[:, still]
+        self._reached = float(excess.max())
+
+    def _tighten_bounds(self) -> None:
+        n, total = self.tally.n, self.tally.total
+        lower = lower_at_any_time(n, total, self._lower_confidence, self.epsilon)
+        upper = upper_at_any_time(n, total, self._upper_confidence, self.epsilon)
+        np.maximum(self._lower, lower, out=self._lower)
+        np.minimum(self._upper, upper, out=self._upper)
+
+    def standing(self) -> tuple[float, int]:
+        return self._reached + 2 * self.slack, len(self._doubtful)
+
+    def choice(self) -> int:
+        return self._leader
+
+    def interval(self, index: int) -> Interval:
+        n, total = self.tally.n[index], self.tally.total[index]
+        return interval_at_any_time(n, total, self.interval_confidence, self.epsilon)
