@@ -144,6 +144,13 @@ def test_fidelity_ignores_global_phase_and_sees_relative_phase():
     assert same(fitted.search(test[3:4]), (field[3:4] for field in fitted.search(test)))
 
 
+def test_fidelity_resolves_nearly_equal_states():
+    angles = np.array([3e-9, 1e-9, 2e-9, 1e-5, 2e-5, 4e-5, 7e-5])
+    vectors = np.c_[np.cos(angles), np.sin(angles)]
+    fitted = model(3, metric="fidelity", tolerance=1e-6).fit(vectors, np.arange(7) % 2)
+    assert fitted.kneighbors([[1, 0]])[0][0] == pytest.approx([1e-9, 2e-9, 3e-9], abs=1e-10)
+
+
 def test_fidelity_takes_circuits():
     from qiskit import QuantumCircuit
     from qiskit.quantum_info import Statevector

@@ -101,7 +101,7 @@ def test_buckets_bound_the_marked_weight_and_then_give_it_exactly(repeats, monke
     )
     simulate(flags, 7, repeats, certified_schedule(3_000, 4, 0.01), 1)
     laws = np.array([reading_law(flag, 7, repeats) for flag in flags[:40]])
-    for reading in (0, 1, 2, 17, 40, 63, 64):
+    for reading in (0, 1, 2, 17, 17, 17, 40, 63, 64):
         members = rng.choice(3_000, 4, replace=False)
         row = int(members[-1])
         chances = marking_probabilities(flags, members, row, reading, bits=7, repeats=repeats)
@@ -109,7 +109,7 @@ def test_buckets_bound_the_marked_weight_and_then_give_it_exactly(repeats, monke
         assert chances[:40] == pytest.approx((laws * mask).sum(axis=1), abs=1e-12)
         is_member = np.isin(np.arange(3_000), members)
         target = noisy_search._aim(registers[0], members, is_member, row, reading)
-        assert abs(np.arcsin(np.sqrt(chances.sum() / 4096)) - target.memo[0]) <= target.memo[1]
+        assert abs(np.arcsin(np.sqrt(chances.sum() / 4096)) - target.angle[0]) <= target.angle[1]
         assert noisy_search._marked_weight(registers[0], target) == pytest.approx(
             chances.sum(), abs=1e-9
         )

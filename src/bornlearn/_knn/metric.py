@@ -30,12 +30,8 @@ class Spectrum:
     values: np.ndarray
     vectors: np.ndarray
 
-    @classmethod
-    def of(cls, covariance: np.ndarray, shrinkage: float) -> "Spectrum":
-        """The spectrum of ``covariance`` shrunk towards (trace/N)·I."""
-        return cls(*np.linalg.eigh(covariance)).shrunk(shrinkage)
-
     def shrunk(self, shrinkage: float) -> "Spectrum":
+        """This covariance pulled towards (trace/N)·I, and positive in every direction."""
         values = (1 - shrinkage) * self.values + shrinkage * self.values.mean()
         if values[-1] <= _LEAST_VARIANCE**2:
             # No spread at all, as when each class is one point: fall back on standardised units.
@@ -72,7 +68,8 @@ class Metric:
     def spectrum_with(self, query: np.ndarray) -> Spectrum:
         """The spectrum of the total covariance once a standardised query joins the rows."""
         kept = self.covariance * (self.n_rows - 1) / self.n_rows
-        return Spectrum.of(kept + np.outer(query, query) / (self.n_rows + 1), self.shrinkage)
+        joined = kept + np.outer(query, query) / (self.n_rows + 1)
+        return Spectrum(*np.linalg.eigh(joined)).shrunk(self.shrinkage)
 
     def precision(self) -> np.ndarray:
         """The metric's matrix in the user's units, with zeros for dropped columns."""
@@ -100,12 +97,13 @@ def fit_metric(
         scale = np.where(scale > 0, scale, 1.0)
         if covariance == "within":
             matrix = _pooled_covariance(rows, labels)
-        if amount is None:
-            amount = _best_shrinkage(rows, labels, matrix, n_neighbors)
     else:
         matrix, scale = _own_covariance(covariance, X.shape[1])
         columns, rows, amount = np.arange(X.shape[1]), (X - centre) / scale, amount or 0.0
-    spectrum = Spectrum.of(matrix, amount)
+    unshrunk = Spectrum(*np.linalg.eigh(matrix))
+    if amount is None:
+        amount = _best_shrinkage(rows, labels, unshrunk, n_neighbors)
+    spectrum = unshrunk.shrunk(amount)
     centre, scale = centre[columns], scale[columns]
     return Metric(len(X), X.shape[1], columns, centre, scale, matrix, amount, spectrum), rows
 
@@ -178,14 +176,13 @@ def _pooled_covariance(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def _best_shrinkage(
-    rows: np.ndarray, labels: np.ndarray, covariance: np.ndarray, n_neighbors: int
+    rows: np.ndarray, labels: np.ndarray, spectrum: Spectrum, n_neighbors: int
 ) -> float:
     """The amount under which a subsample's leave-one-out neighbours most often share its label."""
     sample = sample_rows(len(rows), _TRIAL_ROWS)
     rows, labels = rows[sample], labels[sample]
     probes = sample_rows(len(rows), _TRIAL_PROBES)
     depth = min(n_neighbors, _TRIAL_NEIGHBORS, len(rows) - 1) + 1
-    spectrum = Spectrum(*np.linalg.eigh(covariance))
     rotated = rows @ spectrum.vectors
     # A covariance fitted on few rows a feature flatters its own rows' neighbours.
     least = min(rows.shape[1] / len(rows), 1.0) / 2

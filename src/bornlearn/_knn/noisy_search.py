@@ -24,10 +24,16 @@ from bornlearn._physics.estimation import (
 # The most by which ignoring far rows moves the law of one threshold's search, in total variation.
 TRUNCATION = 1e-12
 _MOST_BUCKETS = 4_096
+_RECENT = 61
 
 
 class _Register(NamedTuple):
-    """One query's oracle. Bucket b is ``order[starts[b]:starts[b + 1]]``."""
+    """One query's oracle. Bucket b is ``order[starts[b]:starts[b + 1]]``.
+
+    ``strays[n]`` bounds the chance of a reading 2**n or more from its peak; at the last n, it is
+    neglected. ``chances[place]`` keeps the chances that row ``order[place]`` reads less than, and
+    at most, ``cached[0]``: successive thresholds often differ in their index alone.
+    """
 
     flags: np.ndarray
     order: np.ndarray
@@ -36,9 +42,10 @@ class _Register(NamedTuple):
     origin: int
     size: int
     repeats: int
-    reach: int
-    stray: float
     padded: int
+    strays: np.ndarray
+    chances: np.ndarray
+    cached: np.ndarray
 
 
 def marking_probabilities(
@@ -83,13 +90,14 @@ def search_flags(
     n_rows, n_neighbors, padded, ranges, _ = schedule
     rows, readings = np.empty((2, len(flags), n_neighbors), np.int64)
     calls = np.empty(len(flags), np.int64)
-    reach, stray = _reach(repeats, amplification(ranges))
-    order = np.empty(n_rows, np.uint32)
+    strays = _strays(repeats, amplification(ranges))
+    order, chances = np.empty(n_rows, np.uint32), np.empty((n_rows, 2))
     starts = np.empty(min(n_rows + 4, _MOST_BUCKETS) + 2, np.uint32)
     for query, width in enumerate(bits.tolist()):
         shift, origin = _bucket_scale(flags[query, :n_rows], 4.0**-width, len(starts) - 2)
+        scratch = chances, np.array([-1])
         register = _Register(
-            flags[query], order, starts, shift, origin, 2**width, repeats, reach, stray, padded
+            flags[query], order, starts, shift, origin, 2**width, repeats, padded, strays, *scratch
         )
         calls[query] = _search_one(register, ranges, streams[query], rows[query], readings[query])
     return rows, readings, calls
@@ -106,12 +114,12 @@ def read_flags(flags: np.ndarray, size: int, repeats: int, stream: np.ndarray) -
 
 
 @lru_cache(maxsize=64)
-def _reach(repeats: int, gain: float) -> tuple[int, float]:
-    """How many readings from the threshold a row stays in doubt, and the stray chance at one."""
-    reach = 1
-    while reach < 2**60 and 3 * gain * stray_chance(reach, repeats) > TRUNCATION:
-        reach *= 2
-    return reach, stray_chance(1, repeats)
+def _strays(repeats: int, gain: float) -> np.ndarray:
+    """Bounds on a stray reading at 1, 2, 4, … steps, until a search could not tell one from 0."""
+    strays = [stray_chance(1, repeats)]
+    while len(strays) <= 53 and 3 * gain * strays[-1] > TRUNCATION:
+        strays.append(stray_chance(2 ** len(strays), repeats))
+    return np.array(strays)
 
 
 @njit(cache=True, nogil=True)
@@ -193,79 +201,93 @@ class _Target(NamedTuple):
     reading: int
     sure: float
     never: float
-    # The Grover angle and a bound on its error, then the last flag looked at and its two chances.
-    memo: np.ndarray
+    # The Grover angle, and a bound on its error.
+    angle: np.ndarray
 
 
 @njit(cache=True, nogil=True)
 def _aim(
     register: _Register, members: np.ndarray, is_member: np.ndarray, row: int, reading: int
 ) -> _Target:
-    size = register.size
-    fewest, most = _span(register, _flag_at(reading - 1, size), _flag_at(reading + 1, size))
-    strays = len(register.order) * register.stray
-    low = grover_angle(fewest - len(members) - strays, register.padded)
-    high = grover_angle(most + strays, register.padded)
-    memo = np.empty(5)
-    memo[0], memo[1], memo[2] = (high + low) / 2, (high - low) / 2, -1.0
-    sure, never = _flag_at(reading - register.reach, size), _flag_at(reading + register.reach, size)
-    return _Target(members, is_member, row, reading, sure, never, memo)
+    size, low, high = register.size, 0.0, float(len(register.order))
+    for level in range(len(register.strays)):
+        reach = 1 << level
+        sure, never = _flag_at(reading - reach, size), _flag_at(reading + reach, size)
+        fewest, most = _span(register, sure, never)
+        strays = len(register.order) * register.strays[level]
+        low, high = max(low, fewest - len(members) - strays), min(high, most + strays)
+    low, high = grover_angle(low, register.padded), grover_angle(high, register.padded)
+    angle = np.empty(2)
+    angle[0], angle[1] = (high + low) / 2, (high - low) / 2
+    return _Target(members, is_member, row, reading, sure, never, angle)
 
 
-@njit(nogil=True, inline="always")
-def _chance(flag: float, row: int, size: int, repeats: int, target: _Target) -> float:
-    """The chance that ``row`` is marked. Duplicates share one evaluation."""
-    memo = target.memo
-    if target.is_member[row] or flag > target.never:
+@njit(cache=True, nogil=True)
+def _chance(flag: float, highest: int, sure: float, never: float, size: int, repeats: int) -> float:
+    """The chance that a row reads at most ``highest``."""
+    if flag > never or highest < 0:
         return 0.0
-    if flag < target.sure:
+    if flag < sure:
         return 1.0
-    if flag != memo[2]:
-        memo[2], memo[3], memo[4] = flag, -1.0, -1.0
-    highest = _highest_marked(row, target.row, target.reading)
-    slot = 3 + target.reading - highest
-    if memo[slot] < 0.0:
-        memo[slot] = max(median_at_most(highest, peak_position(flag, size), size, repeats), 0.0)
-    return memo[slot]
+    return max(median_at_most(highest, peak_position(flag, size), size, repeats), 0.0)
 
 
 @njit(cache=True, nogil=True)
 def _marked_weight(register: _Register, target: _Target) -> float:
-    flags, order, top = register.flags, register.order, len(register.starts) - 3
-    first, stop = _span(register, target.sure, target.never)
-    edge = _bucket(target.sure, register.shift, register.origin, top)
-    weight = float(first)
-    for member in target.members:
-        weight -= _bucket(flags[member], register.shift, register.origin, top) < edge
+    flags, order, starts, shift, origin, size, repeats, _, _, chances, cached = register
+    members, is_member, worst, reading, sure, never, _ = target
+    first, stop = _span(register, sure, never)
+    if cached[0] != reading:
+        cached[0] = reading
+        chances[first:stop].fill(-1.0)
+    weight, top = float(first), len(starts) - 3
+    for member in members:
+        weight -= _bucket(flags[member], shift, origin, top) < _bucket(sure, shift, origin, top)
+    # Duplicates and whole-number features give few distinct flags, so remember recent ones.
+    words, recent = flags.view(np.uint64), np.full((_RECENT, 2, 2), -1.0)
     for place in range(first, stop):
-        row = np.int64(order[place])
-        weight += _chance(flags[row], row, register.size, register.repeats, target)
+        row = order[place]
+        highest = _highest_marked(int(np.int64(row)), worst, reading)
+        slot = highest - reading + 1
+        if chances[place, slot] < 0.0:
+            key = words[row] % np.uint64(_RECENT)
+            if recent[key, slot, 0] != flags[row]:
+                recent[key, slot, 0] = flags[row]
+                recent[key, slot, 1] = _chance(flags[row], highest, sure, never, size, repeats)
+            chances[place, slot] = recent[key, slot, 1]
+        weight += 0.0 if is_member[row] else chances[place, slot]
     return weight
 
 
 @njit(cache=True, nogil=True)
 def _draw_marked(register: _Register, target: _Target, stream: np.ndarray) -> tuple[int, int]:
     """A row in proportion to its chance, by rejection, and its reading given that it is marked."""
-    flags, order, size, repeats = register.flags, register.order, register.size, register.repeats
-    stop = _span(register, target.sure, target.never)[1]
+    flags, order, _, _, _, size, repeats, _, _, chances, cached = register
+    _, is_member, worst, reading, sure, never, _ = target
+    first, stop = _span(register, sure, never)
     while True:
-        row = int(np.int64(order[below(stop, stream)]))
-        level = uniform(stream)
-        if level < _chance(flags[row], row, size, repeats, target):
-            reading = median_quantile(level, peak_position(flags[row], size), size, repeats)
-            return row, min(reading, _highest_marked(row, target.row, target.reading))
+        place, level = below(stop, stream), uniform(stream)
+        row = int(np.int64(order[place]))
+        highest = _highest_marked(row, worst, reading)
+        known = cached[0] == reading and place >= first
+        chance = chances[place, highest - reading + 1] if known else -1.0
+        if chance < 0.0:
+            chance = _chance(flags[row], highest, sure, never, size, repeats)
+        if level < chance and not is_member[row]:
+            drawn = median_quantile(level, peak_position(flags[row], size), size, repeats)
+            return row, min(drawn, highest)
 
 
 @njit(nogil=True, inline="always")
 def _measure(
     register: _Register, target: _Target, iterations: int, stream: np.ndarray
 ) -> tuple[int, int]:
-    memo, turns, level = target.memo, 2 * iterations + 1, uniform(stream)
-    success = math.sin(turns * memo[0]) ** 2
+    angle, turns, level = target.angle, 2 * iterations + 1, uniform(stream)
+    success = math.sin(turns * angle[0]) ** 2
     # sin² has slope at most 1, so most draws are decided without the exact angle.
-    if abs(level - success) < turns * memo[1]:
-        memo[0], memo[1] = grover_angle(_marked_weight(register, target), register.padded), 0.0
-        success = math.sin(turns * memo[0]) ** 2
+    if abs(level - success) < turns * angle[1]:
+        angle[0], angle[1] = grover_angle(_marked_weight(register, target), register.padded), 0.0
+        success = math.sin(turns * angle[0]) ** 2
     return _draw_marked(register, target, stream) if level < success else (-1, 0)
 
 

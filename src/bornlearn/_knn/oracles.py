@@ -54,7 +54,12 @@ def flag_probabilities(design: Design) -> np.ndarray:
 
 def _swap_test(states: np.ndarray, query: np.ndarray) -> np.ndarray:
     overlaps = states @ query.conj()
-    return np.maximum(1 - overlaps.real**2 - overlaps.imag**2, 0.0) / 2
+    infidelities = 1 - overlaps.real**2 - overlaps.imag**2
+    # That difference is all rounding for nearly equal states; their orthogonal part is not.
+    near = np.flatnonzero(infidelities < 1e-8)
+    orthogonal = states[near] - overlaps[near, None] * query
+    infidelities[near] = np.vecdot(orthogonal, orthogonal).real
+    return infidelities / 2
 
 
 class _Tuning(NamedTuple):

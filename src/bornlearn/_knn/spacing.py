@@ -60,12 +60,12 @@ def _spacing(
     found = np.sort(positive_kth(rows, probes, min(n_neighbors, len(rows) - 1)))
     if whole and len(found):
         return float(np.median(found))
-    fewer_below_median = np.asarray(bdtr(np.arange(len(found)), len(found), 0.5))
-    safe = found[fewer_below_median <= _OVERSHOOT]
+    # The order statistic of rank r exceeds the median if at most r probes fall below that.
+    safe = found[bdtr(np.arange(len(found)), len(found), 0.5) <= _OVERSHOOT]
     if len(safe):
         return float(safe[-1])
     # Nearly every row has K duplicates, so take the least gap between distinct rows.
-    prints = fingerprint(np.random.default_rng(0).normal(size=rows.shape[1]))
+    prints = fingerprint(np.random.default_rng(0).standard_normal((rows.shape[1],)))
     distinct = rows[np.unique(np.round(prints, 9), return_index=True)[1]]
     probes = sample_rows(len(distinct), _ALL_ROWS_UP_TO)
     gaps = positive_kth(distinct, probes, min(1, len(distinct) - 1))
