@@ -2,14 +2,13 @@
 
 import os
 import re
-import secrets
-import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
+from bornlearn._atomic import is_stream, replace_text
 from bornlearn._files.cells import protect
 from bornlearn._files.text import FilePath
 
@@ -25,7 +24,7 @@ def check_target(path: FilePath, inputs: Iterable[FilePath | None] = ()) -> None
         for source in inputs:
             if source is not None and os.path.exists(source) and target.samefile(source):
                 raise ValueError(f"{path}: is an input of this run; name another file to write")
-    needed = [Path(path)] if _is_stream(path) else [target.parent, target]
+    needed = [Path(path)] if is_stream(Path(path)) else [target.parent, target]
     if any(place.exists() and not os.access(place, os.W_OK) for place in needed):
         raise ValueError(f"{path}: cannot be written: permission denied")
 
@@ -33,14 +32,7 @@ def check_target(path: FilePath, inputs: Iterable[FilePath | None] = ()) -> None
 def write_text(path: FilePath, text: str, *, inputs: Iterable[FilePath | None] = ()) -> None:
     """Write UTF-8 text so that a crash or a full disk leaves any older file as it was."""
     check_target(path, inputs)
-    data = text.encode(errors="backslashreplace")
-    try:
-        if _is_stream(path):
-            Path(path).write_bytes(data)
-        else:
-            _replace(Path(os.path.realpath(path)), data)
-    except OSError as error:
-        raise ValueError(f"{path}: cannot be written: {error.strerror}") from error
+    replace_text(Path(path), text)
 
 
 def write_csv(
@@ -73,22 +65,3 @@ def _csv_cell(text: str) -> str:
     text = protect(text)
     # Quoting every character that can separate cells keeps the dialect beyond doubt.
     return '"' + text.replace('"', '""') + '"' if re.search(r'[\s,;|"]', text) else text
-
-
-def _is_stream(path: FilePath) -> bool:
-    """Pipes and devices are written to. Replacing one would destroy it."""
-    return os.path.exists(path) and not os.path.isfile(path)
-
-
-def _replace(target: Path, data: bytes) -> None:
-    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -13,6 +13,11 @@ from bornlearn._qerm.predictor import Predictor
 FORMAT = "bornlearn selection"
 VERSION = 1
 
+_PLAIN_FIELDS: dict[str, type] = {
+    **dict.fromkeys(("copies", "rounds", "settings"), int),
+    **dict.fromkeys(("epsilon", "delta", "requested_epsilon"), float),
+}
+
 
 class Leader(NamedTuple):
     """A leading candidate, with its estimated risk and the bounds that the strategy kept."""
@@ -120,6 +125,7 @@ class Selection:
             if (version := data.pop("version")) != VERSION:
                 raise ValueError(f"its format version is {version!r}; upgrade bornlearn")
             low, high = map(float, data["risk_interval"])
+            data |= {name: kind(data[name]) for name, kind in _PLAIN_FIELDS.items()}
             data |= {
                 "predictor": Predictor._from_json(data["predictor"]),
                 "risk_interval": (low, high),

@@ -15,10 +15,10 @@ from bornlearn._qerm.settings import ProductSetting, Setting, pauli_setting
 _SAMPLE = 2048
 # A step serves this share of the largest need, so that later steps can mend its imbalance.
 _STEP_SHARE = 0.4
-_SMALLEST_STEP = 6
+_SMALLEST_STEP = 12
 # A new circuit, and even more an entangling one, must earn its place.
 _GAIN_FOR_NEW = 1.2
-_GAIN_FOR_ENTANGLING = 1.25
+_GAIN_FOR_ENTANGLING = 1.5
 _MAX_STEPS = 3000
 
 _CODES = bytes.maketrans(LETTERS.encode(), bytes(range(4)))

@@ -79,8 +79,10 @@ class Pairs(ListedStrategy):
             return []
         if self._pairs == self._last_pairs:
             pairs, singles, purpose = 0, self._last_singles, "sign"
+        elif self._rounds >= MAX_ROUNDS - 2:
+            pairs, singles, purpose = self._last_pairs - self._pairs, 0, "select"
         else:
-            (pairs, singles), purpose = self._needs(), "select"
+            (pairs, singles), purpose = self._adaptive_needs(), "select"
         # Under a cap, the last copies go to the leader's sign, without which it is of no use.
         spare = budget - self._reserve
         if purpose == "select" and 2 * pairs + singles > spare:
@@ -96,10 +98,8 @@ class Pairs(ListedStrategy):
     def _singles_left(self) -> int:
         return self._last_singles - int(sum(table.sum() for table in self._confusions.values()))
 
-    def _needs(self) -> tuple[int, int]:
+    def _adaptive_needs(self) -> tuple[int, int]:
         """More pairs and more singles, as the two leading squares suggest."""
-        if self._rounds >= MAX_ROUNDS - 2:
-            return self._last_pairs - self._pairs, 0
         if not self._pairs:
             return min(2 * FIRST_SHOTS, self._last_pairs), 0
         best, second = np.sqrt(self._top.clip(0))

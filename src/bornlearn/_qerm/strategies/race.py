@@ -34,6 +34,7 @@ from bornlearn._qerm.strategies.base import (
 from bornlearn._qerm.strategies.pace import FIRST_SHOTS, MIXTURE_COST, growth_limit, overshoot
 
 _UPPER_SHARE, _LOWER_SHARE, _PAIRED_SHARE = 0.3, 0.45, 0.25
+_LEADER_SHARE = 0.2
 
 
 class Race(TallyStrategy):
@@ -102,6 +103,8 @@ class Race(TallyStrategy):
         )
         extra = min(options, key=lambda needs: self.partition.largest(wanted, needs).sum())
         allowed = (growth_limit(self._rounds, self._decisive) - 1) * n + FIRST_SHOTS
+        # A tight bound on the leader clears many rivals at once, so it may run ahead of them.
+        allowed[-1] = max(allowed[-1], _LEADER_SHARE * self._spent)
         extra[:-1] = np.maximum(extra[:-1], 0.05 * n[:-1] + 1)
         return wanted, np.minimum(extra, allowed)
 
