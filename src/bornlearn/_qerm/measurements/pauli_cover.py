@@ -13,13 +13,15 @@ from bornlearn._qerm.settings import ProductSetting, Setting, pauli_setting
 
 # A setting is designed on an even sample of this many strings, however many are waiting.
 _SAMPLE = 2048
-# A step serves this share of the largest need, so that later steps can mend its imbalance.
+# A step serves this share of the needs that it meets, so that later steps can mend its imbalance.
 _STEP_SHARE = 0.4
 _SMALLEST_STEP = 12
 # A new circuit, and even more an entangling one, must earn its place.
 _GAIN_FOR_NEW = 1.2
 _GAIN_FOR_ENTANGLING = 1.5
 _MAX_STEPS = 3000
+# How many known bases are tried for reuse.
+_TRIED = 400
 
 _CODES = bytes.maketrans(LETTERS.encode(), bytes(range(4)))
 
@@ -34,20 +36,21 @@ class _KnownBases:
     """The product settings in use, packed for scoring."""
 
     def __init__(self, n_qubits: int, settings: Sequence[Setting]) -> None:
-        self.settings = [setting for setting in settings if setting.basis][:_SAMPLE]
+        # Symmetric states put their near ties in the uniform bases, which local search can miss.
+        uniform: list[Setting] = [ProductSetting(letter * n_qubits) for letter in "XYZ"]
+        self.settings = uniform + [setting for setting in settings if setting.basis][:_TRIED]
         text = "".join(setting.basis or "" for setting in self.settings).encode()
         codes = np.frombuffer(text.translate(_CODES), np.uint8).reshape(-1, n_qubits)
         _, self.x, self.z, _ = Paulis.from_codes(codes[:, ::-1])
 
     def best(self, sample: Paulis, weights: NDArray[np.float64]) -> tuple[int, float]:
-        """A basis that measures the first string of ``sample`` and much weight, and that weight."""
+        """A basis that measures much weight, and that weight. New ones keep the first string."""
         codes = heavy_basis(sample.codes(), weights, 0)[None]
         _, x, z, _ = Paulis.from_codes(codes)
         score = basis_scores(x, z, sample.x, sample.z, weights)[0]
-        fits = np.flatnonzero(basis_scores(self.x, self.z, sample.x[:1], sample.z[:1], weights))
-        scores = basis_scores(self.x[fits], self.z[fits], sample.x, sample.z, weights)
-        if len(fits) and scores.max() * _GAIN_FOR_NEW >= score:
-            return fits[scores.argmax()], scores.max()
+        scores = basis_scores(self.x[:_TRIED], self.z[:_TRIED], sample.x, sample.z, weights)
+        if scores.max() * _GAIN_FOR_NEW >= score:
+            return int(scores.argmax()), scores.max()
         self.settings += product_settings(codes)
         self.x, self.z = np.vstack([self.x, x]), np.vstack([self.z, z])
         return len(self.x) - 1, score
@@ -63,7 +66,7 @@ def greedy_cover(
 ) -> list[Batch]:
     """Batches that observe each string as often as it needs; none if ``to_beat`` copies won't do.
 
-    Each step measures the neediest string, along with as much squared need as it can.
+    Each step measures as much squared need as it can.
     """
     known = _KnownBases(strings.n_qubits, used)
     shots: Counter[Setting] = Counter()
@@ -78,8 +81,9 @@ def greedy_cover(
                 break
             strings, needs = strings.take(needs > 0), needs[needs > 0]
         setting, covered = _next_setting(strings, needs, known, step, qubit_wise)
-        largest = int(needs.max())
-        count = min(largest, max(int(_STEP_SHARE * largest), _SMALLEST_STEP))
+        waiting = needs[covered].astype(np.float64)
+        typical = (waiting**3).sum() / (waiting**2).sum()
+        count = int(min(waiting.max(), max(_STEP_SHARE * typical, _SMALLEST_STEP)))
         shots[setting] += count
         needs[covered] = np.maximum(needs[covered] - count, 0)
     return []

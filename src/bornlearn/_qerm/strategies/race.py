@@ -35,6 +35,8 @@ from bornlearn._qerm.strategies.pace import FIRST_SHOTS, MIXTURE_COST, growth_li
 
 _UPPER_SHARE, _LOWER_SHARE, _PAIRED_SHARE = 0.3, 0.45, 0.25
 _LEADER_SHARE = 0.2
+_PRICED = 200
+_LEAST_ROUND = 0.015
 
 
 class Race(TallyStrategy):
@@ -99,14 +101,21 @@ class Race(TallyStrategy):
         reach = max(self._upper[self._leader] - means[-1], self.epsilon)
         options = (
             self._needs_at(min(means[-1] + width, 1.0), n, means, by_pairs)
-            for width in np.geomspace(0.4 * self.epsilon, reach, 10)
+            for width in np.geomspace(0.35 * self.epsilon, reach, 6)
         )
-        extra = min(options, key=lambda needs: self.partition.largest(wanted, needs).sum())
+        extra = min(options, key=lambda needs: self._rough_cost(wanted, needs))
         allowed = (growth_limit(self._rounds, self._decisive) - 1) * n + FIRST_SHOTS
         # A tight bound on the leader clears many rivals at once, so it may run ahead of them.
         allowed[-1] = max(allowed[-1], _LEADER_SHARE * self._spent)
-        extra[:-1] = np.maximum(extra[:-1], 0.05 * n[:-1] + 1)
+        # A round is a device job, so the last few stragglers get enough to finish in one.
+        least = 0.05 * n[:-1] + 1 + _LEAST_ROUND * self._spent / len(self._doubtful)
+        extra[:-1] = np.maximum(extra[:-1], least)
         return wanted, np.minimum(extra, allowed)
+
+    def _rough_cost(self, wanted: Indices, extra: Floats) -> int:
+        """The cost of the largest needs alone, which is quick to find and most of the whole."""
+        neediest = np.argpartition(-extra, min(_PRICED, len(extra) - 1))[:_PRICED]
+        return total_copies(self._cover(wanted[neediest], extra[neediest]))
 
     def _needs_at(self, aim: float, n: Floats, means: Floats, by_pairs: Floats) -> Floats:
         """Observations to add if the leader (last) is to get the upper bound ``aim``."""
