@@ -17,7 +17,9 @@ _HOMES = {
     "estimate_distances": "_knn.subroutines",
     "find_smallest": "_knn.subroutines",
     "learn": "_qerm.learning",
+    "load_sweep": "_sweep.results",
     "plan": "_qerm.planning",
+    "sweep": "_sweep.running",
 }
 _SUBMODULES = ("circuits", "datasets")
 
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
     from bornlearn._qerm.selection import Selection as Selection
     from bornlearn._qerm.sources.ensemble import Ensemble as Ensemble
     from bornlearn._qerm.sources.states import States as States
+    from bornlearn._sweep.results import load_sweep as load_sweep
+    from bornlearn._sweep.running import sweep as sweep
 
 
 def __getattr__(name: str) -> Any:

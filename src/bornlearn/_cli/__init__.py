@@ -11,6 +11,7 @@ from bornlearn._cli.knn import knn
 from bornlearn._cli.learn import learn
 from bornlearn._cli.plan import plan
 from bornlearn._cli.predict import predict
+from bornlearn._cli.sweep import sweep
 
 app = typer.Typer(
     help="Quantum classification with a guarantee and a bill.",
@@ -27,7 +28,7 @@ def _root() -> None:
     pass
 
 
-for _command in (demo, plan, learn, predict, group, knn):
+for _command in (demo, plan, learn, predict, group, knn, sweep):
     app.command()(_command)
 
 

@@ -1,0 +1,1 @@
+"""Repeated trials of either learner, on local cores or a cluster."""

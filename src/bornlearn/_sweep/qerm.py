@@ -1,0 +1,122 @@
+"""A QERM trial: one run of `learn`, judged against the ensemble's exact risks."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bornlearn._qerm.experiment import Experiment
+from bornlearn._qerm.labels import check_loss
+from bornlearn._qerm.learning import learn
+from bornlearn._qerm.measurements.base import Measurements
+from bornlearn._qerm.measurements.listed import Listed
+from bornlearn._qerm.measurements.unlisted import AllRules
+from bornlearn._qerm.sources.ensemble import Ensemble
+from bornlearn._qerm.sources.vectors import Vectors
+from bornlearn._sweep.layout import QERM, Row
+from bornlearn._sweep.study import Study, fingerprint
+
+# Computed states differ in their last bits between machines, and are still the same data.
+_HASH_STEPS = 2.0**30
+_HASHED_AT_ONCE = 2**20
+
+
+class QermStudy(Study):
+    """A class of candidates and the ensemble that it is learned on."""
+
+    layout = QERM
+
+    def __init__(self, candidates: Measurements, source: object, loss: ArrayLike | None) -> None:
+        if not isinstance(source, Ensemble):
+            raise ValueError(
+                "data must be an Ensemble, the one source that can be drawn from again and again "
+                f"under a seed, got {type(source).__name__}"
+            )
+        if candidates.n_qubits != source.n_qubits:
+            raise ValueError(
+                f"candidates must be on the source's {source.n_qubits} qubits, "
+                f"got {candidates.n_qubits}"
+            )
+        self._candidates, self._source = candidates._for_labels(source.labels), source
+        self._loss = check_loss(loss, len(source.labels))
+        usual = learn.__kwdefaults__ or {}
+        self.defaults = {name: usual[name] for name in QERM.parameters} | {"qubit_wise": False}
+
+    def check(self, point: Row) -> None:
+        labels = self._source.labels
+        Experiment(self._candidates, labels=labels, loss=self._loss, noisy=False, **point)
+
+    def fingerprints(self) -> dict[str, str]:
+        model = [self._loss, *(array for _, array in sorted(self._candidates._arrays().items()))]
+        return {
+            "data": fingerprint(_rounded(_contents(self._source))),
+            "model": fingerprint(_rounded(iter(model))),
+        }
+
+    def _results(self, point: Row, rng: np.random.Generator) -> Row:
+        found = learn(self._candidates, self._source, loss=self._loss, random_state=rng, **point)
+        risk, least = None, self._least_risk
+        if self._risks is not None and found.index is not None:
+            risk = float(self._risks[found.index])
+        else:
+            with suppress(ValueError):
+                risk = float(self._source.risk(found.predictor, loss=self._loss))
+        return {
+            "copies": int(found.copies),
+            "epsilon_reached": float(found.epsilon),
+            "certified": bool(found.certified),
+            "risk_low": float(found.risk_interval[0]),
+            "risk_high": float(found.risk_interval[1]),
+            "rounds": int(found.rounds),
+            "settings": int(found.settings),
+            "strategy_run": found.strategy,
+            "predictor": found.predictor.name,
+            "risk": risk,
+            "excess": None if risk is None or least is None else max(risk - least, 0.0),
+        }
+
+    @cached_property
+    def _risks(self) -> NDArray[np.float64] | None:
+        """Each candidate's risk, if the class is listed and the ensemble within its limits."""
+        with suppress(ValueError):
+            return self._source.risk(self._candidates, loss=self._loss)
+        return None
+
+    @cached_property
+    def _least_risk(self) -> float | None:
+        if isinstance(self._candidates, Listed):
+            return None if self._risks is None else float(self._risks.min())
+        with suppress(ValueError):
+            if not isinstance(self._candidates, AllRules):
+                return self._source.best_risk(self._loss)
+            laws = map(self._source._probabilities, self._candidates._settings)
+            return min(float((law.T @ self._loss).min(axis=1).sum()) for law in laws)
+        return None
+
+
+def _contents(source: Ensemble) -> Iterator[Any]:
+    """All that defines an ensemble, and none of what it has cached."""
+    bank = source._bank
+    yield from (source.labels, source._indices, source._weights, bank.owners, bank.shares)
+    if isinstance(bank.components, Vectors):
+        yield bank.components.vectors
+        return
+    for generators, noise in zip(bank.components.generators, bank.components.noises, strict=True):
+        yield from generators
+        if noise is not None:
+            yield from (*noise.errors, noise.chances, noise.starts)
+
+
+def _rounded(parts: Iterator[Any]) -> Iterator[Any]:
+    for part in parts:
+        if not isinstance(part, np.ndarray) or part.dtype.kind not in "fc":
+            yield part
+            continue
+        yield part.shape
+        flat = part.reshape(-1)
+        for start in range(0, len(flat), _HASHED_AT_ONCE):
+            # Adding zero turns −0.0 into 0.0.
+            yield np.rint(flat[start : start + _HASHED_AT_ONCE] * _HASH_STEPS) + 0.0
