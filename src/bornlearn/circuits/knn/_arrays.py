@@ -1,0 +1,37 @@
+"""Checks on the arrays that the builders take."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bornlearn.circuits.knn._blocks import bits_to_address
+from bornlearn.circuits.knn._tables import check_entries
+
+_KINDS = {"iu": "integers", "iuf": "real numbers", "iufc": "numbers"}
+
+
+def check_rows(rows: ArrayLike, *, name: str = "rows", kinds: str = "iuf") -> np.ndarray:
+    """A finite, non-empty matrix whose entries are of the NumPy ``kinds``."""
+    array = np.asarray(rows)
+    if array.ndim != 2 or not array.size or array.dtype.kind not in kinds:
+        raise ValueError(
+            f"{name} must be a matrix of {_KINDS[kinds]}, got {array.dtype} of shape {array.shape}"
+        )
+    check_entries(array.size)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite, got NaN or infinity")
+    return array
+
+
+def check_query(query: ArrayLike, rows: np.ndarray, *, kinds: str = "iuf") -> np.ndarray:
+    """One more row, as a matrix of shape (1, features)."""
+    if np.shape(query) != rows.shape[1:]:
+        raise ValueError(f"query must have shape {rows.shape[1:]}, got {np.shape(query)}")
+    return check_rows(np.asarray(query)[None], name="query", kinds=kinds)
+
+
+def pad(matrix: np.ndarray, *, rows: bool = True) -> np.ndarray:
+    """``matrix`` with zeros added until its columns, and its rows if asked, fill a register."""
+    height, width = (2 ** bits_to_address(count) for count in matrix.shape)
+    padded = np.zeros((height if rows else len(matrix), width), np.result_type(matrix, np.float64))
+    padded[: len(matrix), : matrix.shape[1]] = matrix
+    return padded

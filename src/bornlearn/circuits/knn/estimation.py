@@ -1,0 +1,111 @@
+"""Step A2, second half: amplitude estimation, and the coherent median of its readings."""
+
+from qiskit import QuantumCircuit
+
+from bornlearn._checks import check_count, check_limit
+from bornlearn._physics.sorting import sorting_network
+from bornlearn.circuits.knn._blocks import Block, blank, chunks, negate_if, sizes_of, wires
+from bornlearn.circuits.knn._integers import negate, order_pair
+from bornlearn.circuits.knn.spectrum import check_bits, read_phase
+
+MAX_BUILT_REPEATS = 255
+
+
+def amplitude_estimation(preparation: QuantumCircuit, *, bits: int) -> QuantumCircuit:
+    """Estimate the probability sin²θ that ``preparation`` leaves its ``flags`` all zero.
+
+    A register named ``index`` only selects the row, and may be in superposition. The result has
+    one more register, ``estimate``, whose reading y stands for θ = ±πy/2**bits.
+    """
+    bits = check_bits("bits", bits)
+    sizes = sizes_of(preparation)
+    if "flags" not in sizes or "estimate" in sizes or sum(sizes.values()) != preparation.width():
+        raise ValueError(
+            "preparation must have quantum registers only, one named flags and none named "
+            f"estimate, got {', '.join(sizes) or 'no registers'}"
+        )
+    prepare = Block(preparation.copy())
+    circuit = blank("amplitude_estimation", **sizes, estimate=bits)
+    system, estimate = wires(circuit, *sizes), wires(circuit, "estimate")
+    circuit.append(prepare, system)
+    circuit.h(estimate)
+    power = _controlled_iterate(prepare, sizes)
+    for control in reversed(estimate):
+        circuit.append(power, [*system, control])
+        power = _twice(power)
+    read_phase(circuit, estimate)
+    return circuit
+
+
+def _controlled_iterate(prepare: Block, sizes: dict[str, int]) -> Block:
+    """The preparation and its inverse cancel without the reflections, so they need no control."""
+    circuit = blank("estimation_iterate", **sizes, estimate=1)
+    *system, control = circuit.qubits
+    negate_if(circuit, [control, *wires(circuit, "flags")], 1)
+    circuit.append(prepare.inverse(), system)
+    negate_if(circuit, [control, *wires(circuit, *(name for name in sizes if name != "index"))], 1)
+    circuit.append(prepare, system)
+    # The iterate's minus sign, as a gate: a global phase would be lost on export.
+    circuit.z(control)
+    return Block(circuit)
+
+
+def _twice(block: Block) -> Block:
+    circuit = QuantumCircuit(block.num_qubits, name="estimation_power")
+    for _ in range(2):
+        circuit.append(block, circuit.qubits)
+    return Block(circuit)
+
+
+def _check_repeats(repeats: object) -> int:
+    if (count := check_count("repeats", repeats)) % 2 == 0:
+        raise ValueError(f"repeats must be odd, to have a median, got {repeats}")
+    check_limit("repeats", count, MAX_BUILT_REPEATS, "resources() counts without building")
+    return count
+
+
+def coherent_median(*, repeats: int, bits: int) -> QuantumCircuit:
+    """Sort ``repeats`` numbers of ``bits`` bits, so that the median lands in ``reading``.
+
+    Registers: ``reading`` and ``others`` hold the numbers, ``swaps`` records each comparison, and
+    ``work`` starts and ends at zero.
+    """
+    repeats, bits = _check_repeats(repeats), check_bits("bits", bits)
+    network = sorting_network(repeats)
+    circuit = blank(
+        "coherent_median", reading=bits, others=(repeats - 1) * bits, swaps=len(network), work=1
+    )
+    numbers = chunks(wires(circuit, "others"), repeats - 1)
+    numbers.insert(repeats // 2, wires(circuit, "reading"))
+    for (low, high), swapped in zip(network, wires(circuit, "swaps"), strict=True):
+        order_pair(circuit, numbers[low], numbers[high], swapped, circuit.qubits[-1])
+    return circuit
+
+
+def estimated_distance(preparation: QuantumCircuit, *, bits: int, repeats: int) -> QuantumCircuit:
+    """The distance oracle: the median of ``repeats`` amplitude estimations of ``preparation``.
+
+    Each reading y is first folded to min(y, 2**bits − y). Registers: ``index``, ``reading``,
+    those that the estimations leave entangled, and ``work``, which starts and ends at zero.
+
+    One repeat has no median to fold for, so it is `amplitude_estimation` as it stands. The
+    threshold oracle then does the folding, and a simulator is spared two qubits.
+    """
+    median = coherent_median(repeats=repeats, bits=bits)
+    estimation = amplitude_estimation(preparation, bits=bits)
+    p = sizes_of(preparation).get("index")
+    if p is None or preparation.qregs[0].name != "index":
+        raise ValueError("preparation must start with a register named index")
+    if repeats == 1:
+        return estimation
+    sizes = {"systems": repeats * (preparation.num_qubits - p), "signs": repeats}
+    circuit = blank("estimated_distance", index=p, **{"reading": bits} | sizes | sizes_of(median))
+    systems = chunks(wires(circuit, "systems"), repeats)
+    numbers = chunks(wires(circuit, "reading", "others"), repeats)
+    estimate = Block(estimation)
+    for system, number, sign in zip(systems, numbers, wires(circuit, "signs"), strict=True):
+        circuit.append(estimate, [*wires(circuit, "index"), *system, *number])
+        circuit.cx(number[-1], sign)
+        negate(circuit, number, sign)
+    circuit.append(Block(median), wires(circuit, *sizes_of(median)))
+    return circuit

@@ -1,0 +1,114 @@
+"""Step A1: the rows' indices in superposition, and rows and queries as amplitudes.
+
+A circuit with a register named ``flags`` succeeds on the branch where all of it reads zero.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from qiskit import ClassicalRegister, QuantumCircuit
+
+from bornlearn._checks import check_count
+from bornlearn.circuits.knn._arrays import check_query, check_rows, pad
+from bornlearn.circuits.knn._blocks import (
+    Block,
+    bits_to_address,
+    blank,
+    flip_if,
+    prefixes_below,
+    wires,
+)
+from bornlearn.circuits.knn._tables import load_directions, rotate_by_table, shift_phases
+
+
+def index_superposition(n_rows: int) -> QuantumCircuit:
+    """Hadamards, a comparator and a measurement. Reading 0 leaves ``index`` uniform below M.
+
+    That happens at least half of the time. Registers: ``index``, ``flags``; bit ``rejected``.
+    """
+    n_rows = check_count("n_rows", n_rows)
+    circuit = blank("index_superposition", index=bits_to_address(n_rows), flags=1)
+    index, flag = circuit.qubits[:-1], circuit.qubits[-1]
+    circuit.h(index)
+    circuit.x(flag)
+    for leading, value in prefixes_below(index, n_rows):
+        flip_if(circuit, leading, value, flag)
+    circuit.add_register(ClassicalRegister(1, "rejected"))
+    circuit.measure(flag, 0)
+    return circuit
+
+
+def data_lookup(rows: ArrayLike) -> QuantumCircuit:
+    """Load row ``index`` with its length: the flagged branch holds x_i / max‖x‖.
+
+    ``rows`` is real, of shape (rows, features). Registers: ``index``, ``data``, ``flags``.
+    """
+    return _lookup(pad(check_rows(rows)), controlled=False)
+
+
+def _lookup(rows: np.ndarray, *, controlled: bool) -> QuantumCircuit:
+    p, n = map(bits_to_address, rows.shape)
+    circuit = blank("data_lookup", index=p, data=n, flags=1, enable=controlled)
+    index, data, (flag,) = (wires(circuit, name) for name in ("index", "data", "flags"))
+    control = circuit.qubits[-1] if controlled else None
+    lengths = np.hypot.reduce(rows, axis=1)
+    load_directions(circuit, rows, index, data, control)
+    angles = 2 * np.arccos(lengths / (lengths.max() or 1.0))
+    rotate_by_table(circuit, "y", angles, index, flag, control)
+    return circuit
+
+
+def difference(rows: ArrayLike, query: ArrayLike) -> QuantumCircuit:
+    """Interfere row ``index`` with the query: the flagged branch holds (x_i − v)/B.
+
+    B is max‖x‖ + ‖v‖. The table of rows does not depend on the query.
+
+    Parameters
+    ----------
+    rows : real array of shape (rows, features)
+    query : real array of shape (features,)
+
+    Returns
+    -------
+    QuantumCircuit
+        On ``index``, ``data`` and two ``flags``: the length's, and the interfering ancilla.
+    """
+    rows = check_rows(rows)
+    rows, query = pad(rows), pad(check_query(query, rows), rows=False)
+    p, n = map(bits_to_address, rows.shape)
+    circuit = blank("difference", index=p, data=n, flags=2)
+    branch = circuit.qubits[-1]
+    longest, reach = (np.hypot.reduce(part, axis=1).max() for part in (rows, query))
+    # With nothing but zeros, the rows' branch is the one that leaves no flagged amplitude.
+    split = 2 * np.arctan2(np.sqrt(longest), np.sqrt(reach)) if reach else np.pi
+    circuit.ry(split, branch)
+    circuit.append(Block(_lookup(rows, controlled=True)), circuit.qubits)
+    circuit.x(branch)
+    load_directions(circuit, -query, [], wires(circuit, "data"), branch)
+    circuit.x(branch)
+    circuit.ry(-split, branch)
+    return circuit
+
+
+def swap_test(states: ArrayLike, query: ArrayLike) -> QuantumCircuit:
+    """Compare state ``index`` with the query: the flag reads 0 with probability (1 − F)/2.
+
+    ``states`` has shape (states, amplitudes) and ``query`` shape (amplitudes,); only their
+    directions count. Registers: ``index``, ``data``, ``probe``, ``flags``.
+    """
+    states = check_rows(states, name="states", kinds="iufc")
+    query = check_query(query, states, kinds="iufc")
+    if not (states.any(axis=1).all() and query.any()):
+        raise ValueError("states and query must not hold a zero vector")
+    p, n = map(bits_to_address, states.shape)
+    circuit = blank("swap_test", index=p, data=n, probe=n, flags=1)
+    index, data, probe = (wires(circuit, name) for name in ("index", "data", "probe"))
+    for vectors, address, into in ((pad(states), index, data), (pad(query, rows=False), [], probe)):
+        load_directions(circuit, np.abs(vectors), address, into)
+        shift_phases(circuit, np.angle(vectors), address, into)
+    flag = circuit.qubits[-1]
+    circuit.h(flag)
+    for one, other in zip(data, probe, strict=True):
+        circuit.cswap(flag, one, other)
+    circuit.h(flag)
+    circuit.x(flag)
+    return circuit
