@@ -73,9 +73,7 @@ def medians(candidates, source, strategy):
 
 
 def headline():
-    print(
-        "| Task | Best risk | Theorem 2 | Shadows | Ours | Target | Most rounds | Settings | Wrong |"
-    )
+    print("| Task | Best risk | Theorem 2 | Shadows | Ours | Target | Rounds | Settings | Wrong |")
     for name, candidates, source, strategy, weight, target in headline_tasks():
         copies, rounds, settings, wrong, best = medians(candidates, source, strategy)
         paper = bl.plan(candidates, strategy="paper").copies

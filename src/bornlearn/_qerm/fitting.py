@@ -16,7 +16,7 @@ from bornlearn._qerm.predictor import Witness
 from bornlearn._qerm.rules import CheapestRule, Rule
 from bornlearn._qerm.settings import Setting
 
-_LIKELIHOOD_STEPS = 200
+_LIKELIHOOD_STEPS = 80
 
 
 class Fit(NamedTuple):

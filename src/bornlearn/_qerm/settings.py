@@ -212,6 +212,19 @@ class CliffordSetting(Setting):
         return {"kind": "clifford", "n_qubits": self.n_qubits, "gates": gates}
 
 
+class _GroupSetting(CliffordSetting):
+    """The `CliffordSetting` of commuting strings. Planning needs no gates, so they wait for use."""
+
+    def __init__(self, paulis: Paulis) -> None:
+        vars(self).update(n_qubits=paulis.n_qubits, n_bits=paulis.n_qubits, _paulis=paulis)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("_gates", "_key"):
+            raise AttributeError(name)
+        vars(self).update(vars(CliffordSetting(self.n_qubits, clifford.diagonalise(self._paulis))))
+        return vars(self)[name]
+
+
 class BellSetting(Setting):
     """CX(q, q + n) then H(q) on two copies, the first on qubits 0 to n - 1."""
 
@@ -336,7 +349,7 @@ def pauli_setting(paulis: Paulis) -> Setting:
     used = np.array([np.bitwise_or.reduce(part, axis=0) for part in (x & ~z, x & z, z & ~x)])
     letters = unpack_bits(used, paulis.n_qubits)
     if letters.sum(axis=0).max() > 1:
-        return CliffordSetting(paulis.n_qubits, clifford.diagonalise(paulis))
+        return _GroupSetting(paulis)
     return ProductSetting("".join("ZXY"[code] for code in (letters[0] + 2 * letters[1])[::-1]))
 
 

@@ -26,7 +26,7 @@ from bornlearn._qerm.counts import Counts
 from bornlearn._qerm.measurements.paulis import PauliClass
 from bornlearn._qerm.settings import BellSetting
 from bornlearn._qerm.strategies.base import MAX_ROUNDS, Cost, ListedStrategy, Problem, Verdict
-from bornlearn._qerm.strategies.pace import FIRST_SHOTS, MIXTURE_COST, overshoot
+from bornlearn._qerm.strategies.pace import FIRST_SHOTS, MIXTURE_COST, growth_limit, overshoot
 
 _BELL_SHARE, _SINGLES_SHARE, _FALLBACK_SHARE = 0.45, 0.45, 0.1
 # In the fallback, a sign may be wrong for a correlation below this share of the allowance.
@@ -103,22 +103,26 @@ class Pairs(ListedStrategy):
         if not self._pairs:
             return min(2 * FIRST_SHOTS, self._last_pairs), 0
         best, second = np.sqrt(self._top.clip(0))
+        confusion = self._confusions.get(self._leader, np.zeros((2, 2)))
+        seen = confusion.sum()
+        # Singles are free of the winner's curse, so they take over as they come in.
+        own = (abs(2 * np.trace(confusion) - seen) + best * FIRST_SHOTS) / (seen + FIRST_SHOTS)
+        own = max(own, second - self._allowance / 2)
         # The leader must be shown to exceed a bar, and the rest to stay below bar + allowance.
-        bars = best - np.geomspace(self._allowance / 8, best + self._allowance / 2.1, 16)
+        bars = own - np.geomspace(self._allowance / 16, own + self._allowance / 2.1, 24)
         room = np.maximum((bars + self._allowance) ** 2 - second**2, 1e-12)
-        margin = overshoot(self._rounds)
+        # The fallback is far dearer than any round here, so overshooting starts early.
+        margin = overshoot(1.5 * self._rounds)
         pairs = 2 * margin * (self._bell_confidence + MIXTURE_COST) / room**2 - self._pairs
-        seen = self._confusions.get(self._leader, np.zeros(1)).sum()
-        spread = 2 * (1 - max(best - 0.1, 0) ** 2) * (self._singles_confidence + MIXTURE_COST)
-        singles = margin * spread / (best - bars) ** 2 - seen
+        spread = 2 * (1 - max(own - 0.1, 0) ** 2) * (self._singles_confidence + MIXTURE_COST)
+        singles = margin * spread / (own - bars) ** 2 - seen
         option = (2 * pairs.clip(0) + singles.clip(0)).argmin()
-        growth = max(2.0, (self._last_pairs / self._pairs) ** (1 / (MAX_ROUNDS - self._rounds)))
         # Noise makes the second square look large, so the need for pairs is often overstated.
-        more = min(max(pairs[option], 0.1 * self._pairs), (min(growth, 3) - 1) * self._pairs)
-        own = min(
-            max(singles[option], 0.1 * seen), 2 * (self._pairs + seen), self._singles_left() / 2
-        )
-        return min(ceil(more), self._last_pairs - self._pairs), int(own)
+        most = (growth_limit(self._rounds, self._last_pairs / 2**8) - 1) * self._pairs
+        more_pairs = min(max(pairs[option], 0.1 * self._pairs), most)
+        most = min(2 * (self._pairs + seen), self._singles_left() / 2)
+        more_singles = min(max(singles[option], 0.1 * seen), most)
+        return min(ceil(more_pairs), self._last_pairs - self._pairs), int(more_singles)
 
     def observe(self, results: Results) -> None:
         self._rounds += 1
