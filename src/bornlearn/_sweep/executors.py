@@ -1,7 +1,7 @@
 """Running trials here, or on another library's executor, and collecting rows as they finish."""
 
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
@@ -67,6 +67,11 @@ def _failed(future: "Future[Any]") -> bool:
 def _naming(trial: Row) -> Iterator[None]:
     try:
         yield
+    except BrokenExecutor as error:
+        # Every waiting trial gets this error, so the one at hand need not be to blame.
+        raise ValueError(
+            "a worker process died, perhaps for lack of memory; try fewer jobs"
+        ) from error
     except Exception as error:
         cause = error if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
         raise ValueError(f"the trial with {name_trial(trial)} failed: {cause}") from error

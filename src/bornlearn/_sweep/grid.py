@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from itertools import product
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -21,11 +21,10 @@ _TOO_MANY = "use fewer seeds or a smaller grid"
 
 def check_seeds(seeds: int | Collection[int]) -> list[int]:
     """The seed numbers that ``seeds`` counts or lists."""
-    if not _is_list(seeds):
-        seeds = range(check_count("seeds", seeds))
-    assert isinstance(seeds, Collection)
-    check_limit("the number of seeds", len(seeds), MAX_TRIALS, _TOO_MANY)
-    return _distinct("seeds", [_integer("each of seeds", seed, minimum=0) for seed in seeds])
+    count = len(seeds) if _is_list(seeds) else check_count("seeds", seeds)
+    check_limit("the number of seeds", count, MAX_TRIALS, _TOO_MANY)
+    numbers = seeds if _is_list(seeds) else range(count)
+    return _distinct("seeds", [_integer("each of seeds", seed, minimum=0) for seed in numbers])
 
 
 def grid_points(layout: Layout, defaults: Row, grid: object, n_seeds: int) -> list[Row]:
@@ -56,7 +55,7 @@ def name_trial(trial: Row) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in trial.items() if value is not None)
 
 
-def _is_list(values: object) -> bool:
+def _is_list(values: object) -> TypeGuard[Collection[Any]]:
     sized = isinstance(values, Collection) and getattr(values, "ndim", 1) > 0
     return sized and not isinstance(values, str | bytes | Mapping)
 

@@ -156,9 +156,9 @@ def _read(file: BinaryIO, path: FilePath) -> _Contents:
         if cells and cells[-1] == _checksum(cells[:-1]):
             _check_version(cells, path)
             _add_row(saved, saved.layout, cells, f"{path}, line {number}")
-        elif not line.endswith(b"\n") and not file.read(1):
+        elif not line.endswith(b"\n") and not any(b"\n" in rest for rest in lines):
             break
-        elif line.strip():
+        elif line.strip() and cells != _header(saved.layout):
             raise ValueError(
                 f"{path}, line {number}: was changed or damaged since the sweep wrote it; "
                 "delete the line to run its trial again"
