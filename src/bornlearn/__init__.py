@@ -7,11 +7,13 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
+    "Device": "_qerm.sources.device",
     "Ensemble": "_qerm.sources.ensemble",
     "Experiment": "_qerm.experiment",
     "Measurements": "_qerm.measurements.base",
     "QERMClassifier": "_qerm.classifier",
     "QKNeighborsClassifier": "_knn.classifier",
+    "Records": "_qerm.sources.records",
     "Selection": "_qerm.selection",
     "States": "_qerm.sources.states",
     "estimate_distances": "_knn.subroutines",
@@ -37,7 +39,9 @@ if TYPE_CHECKING:
     from bornlearn._qerm.measurements.base import Measurements as Measurements
     from bornlearn._qerm.planning import plan as plan
     from bornlearn._qerm.selection import Selection as Selection
+    from bornlearn._qerm.sources.device import Device as Device
     from bornlearn._qerm.sources.ensemble import Ensemble as Ensemble
+    from bornlearn._qerm.sources.records import Records as Records
     from bornlearn._qerm.sources.states import States as States
     from bornlearn._sweep.results import load_sweep as load_sweep
     from bornlearn._sweep.running import sweep as sweep

@@ -8,6 +8,7 @@ from bornlearn._cli.console import note
 from bornlearn._cli.demo import demo
 from bornlearn._cli.group import group
 from bornlearn._cli.knn import knn
+from bornlearn._cli.lab import lab
 from bornlearn._cli.learn import learn
 from bornlearn._cli.plan import plan
 from bornlearn._cli.predict import predict
@@ -30,6 +31,7 @@ def _root() -> None:
 
 for _command in (demo, plan, learn, predict, group, knn, sweep):
     app.command()(_command)
+app.add_typer(lab)
 
 
 def main() -> None:

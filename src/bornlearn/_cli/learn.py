@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, say_json
+from bornlearn._cli.lab import PriorsOption, parse_priors
 from bornlearn._cli.qerm_options import (
     DATA_HELP,
     CandidatesOption,
@@ -27,6 +28,11 @@ from bornlearn._cli.table_options import (
     SheetOption,
 )
 
+if TYPE_CHECKING:
+    from bornlearn._qerm.selection import Selection
+    from bornlearn._qerm.sources.ensemble import Ensemble
+    from bornlearn._qerm.sources.records import Records
+
 
 def learn(
     data: Annotated[Path, typer.Argument(help=DATA_HELP)],
@@ -39,6 +45,10 @@ def learn(
     qubit_wise: Annotated[
         bool, typer.Option("--qubit-wise", help="Measure in product bases only.")
     ] = False,
+    priors: PriorsOption = None,
+    folder: Annotated[
+        Path | None, typer.Option(help="Keep the counts here. The same command again resumes.")
+    ] = None,
     output: SaveOption = None,
     encoding: EncodingOption = None,
     delimiter: DelimiterOption = None,
@@ -51,23 +61,35 @@ def learn(
     """Pick the measurement that best predicts the labels of states, and certify it."""
     from bornlearn._files.candidates import read_candidates
     from bornlearn._files.output import check_target
+    from bornlearn._files.record_sources import is_records_table, load_records
     from bornlearn._files.states import read_states
     from bornlearn._files.tables import TableOptions
     from bornlearn._qerm import learning
     from bornlearn._qerm.defaults import default_cap, default_spec
+    from bornlearn._qerm.journal.store import FILE_NAME
 
     options = TableOptions(
         encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet
     )
-    files = read_states(data, classes=split_labels(classes), options=options)
-    source = files.ensemble()
+    kept, recorded = split_labels(classes), is_records_table(data, options)
+    source: Ensemble | Records
+    if recorded:
+        chances, inputs = parse_priors(priors, kept), [data]
+        source, notes = load_records(data, classes=kept, priors=chances, options=options)
+    elif priors is not None:
+        raise ValueError("--priors is for a table of counts; states take theirs from their weights")
+    else:
+        files = read_states(data, classes=kept, options=options)
+        source, notes, inputs = files.ensemble(), list(files.notes), files.paths
     if output is not None:
-        check_target(output, [*files.paths, candidates])
-    notes = list(files.notes)
+        check_target(output, [*inputs, candidates, folder and folder / FILE_NAME])
     if candidates is None:
         candidates = default_spec(source.n_qubits, len(source.labels))
+        if recorded and candidates == "povms":
+            candidates = "rules"
         notes.append(f"Learning over {candidates}; --candidates chooses another class.")
-        if max_copies is None and (max_copies := default_cap(candidates, source.n_qubits)):
+        cap = None if recorded else default_cap(candidates, source.n_qubits)
+        if max_copies is None and (max_copies := cap):
             notes.append(f"Spending at most {max_copies:,} copies; --max-copies changes that.")
     with progress("Measuring") as update:
         found = learning.learn(
@@ -78,6 +100,7 @@ def learn(
             strategy=strategy,
             max_copies=max_copies,
             qubit_wise=qubit_wise or None,
+            folder=folder,
             random_state=seed,
             progress=update,
         )
@@ -85,12 +108,19 @@ def learn(
         found.save(output)
     for text in notes:
         note(text)
-    # The states are known here, so the certificate can be shown beside the truth.
+    _show(found, source, candidates, as_json)
+
+
+def _show(found: "Selection", source: "Ensemble | Records", candidates: str, as_json: bool) -> None:
+    from bornlearn._qerm.sources.ensemble import Ensemble
+
+    # Where the states are known, the certificate can be shown beside the truth.
     risk = limit = None
-    with suppress(ValueError):
-        risk = source.risk(found.predictor)
-    with suppress(ValueError):
-        limit = source.best_risk()
+    if isinstance(source, Ensemble):
+        with suppress(ValueError):
+            risk = source.risk(found.predictor)
+        with suppress(ValueError):
+            limit = source.best_risk()
     chance = 1 - float(source.priors.max())
     if as_json:
         truth = {"risk": risk, "helstrom_limit": limit, "chance": chance}
@@ -101,7 +131,7 @@ def learn(
         say(f"\nIts exact risk on these states is {risk:.4f}.")
     if limit is not None:
         say(f"No measurement of one copy can beat {limit:.4f}, the Helstrom limit.")
-    near_chance = found.risk_interval[1] >= chance - epsilon
+    near_chance = found.risk_interval[1] >= chance - found.requested_epsilon
     say(
         f"Always guessing the commonest label gives {chance:.4f}"
         + (": this result is not shown to be much better than chance." if near_chance else ".")

@@ -1,20 +1,34 @@
 """The one loop: ask for shots, be told counts, stop with a selection."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from threading import RLock
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from bornlearn._checks import Seed, check_limit, make_rng
-from bornlearn._qerm.batches import Batch
+from bornlearn._checks import Seed, check_limit
 from bornlearn._qerm.counts import Counts
+from bornlearn._qerm.journal.events import Asked, Closed, Concluded, Event, Planned, Told
+from bornlearn._qerm.journal.ledger import Ledger
+from bornlearn._qerm.journal.store import Store
+from bornlearn._qerm.journal.terms import (
+    Terms,
+    new_terms,
+    read_terms,
+    settle_terms,
+    state_arguments,
+    strategy_of,
+)
 from bornlearn._qerm.labels import check_priors
 from bornlearn._qerm.measurements.base import Measurements
 from bornlearn._qerm.planning import pose_problem
-from bornlearn._qerm.rounds import Request, Round, draw_quota
+from bornlearn._qerm.rounds import Request, draw_quota, merged
 from bornlearn._qerm.selection import Progress, Selection
-from bornlearn._qerm.settings import Setting
+from bornlearn._qerm.strategies.base import Problem
 from bornlearn._qerm.strategies.checked import Checked
 from bornlearn._qerm.strategies.choice import choose_strategy
 
@@ -23,7 +37,7 @@ MAX_COPIES = 10**15
 _PLANNING, _THINNING, _SOURCE = range(3)
 
 INDEPENDENT = "every copy is an independent draw from one unchanging source"
-_LOCAL_NOISE = "a qubit's noise does not depend on the bases chosen for other qubits"
+LOCAL_NOISE = "a qubit's noise does not depend on the bases chosen for other qubits"
 _INTERVAL_ONLY = "noise may damp candidates unequally, so only the risk interval is certified"
 
 
@@ -44,6 +58,9 @@ class Experiment:
     qubit_wise : bool, optional
         Use product bases only. Follows ``noisy``; turning it off on hardware leaves only the risk
         interval certified.
+    folder : path, optional
+        Keeps the experiment on disk, each step durable before its call returns. The same arguments
+        resume it, as does `open`, and others are refused. Several processes may hold one folder.
     """
 
     def __init__(
@@ -59,9 +76,10 @@ class Experiment:
         priors: Mapping[Any, float] | ArrayLike | None = None,
         noisy: bool = True,
         qubit_wise: bool | None = None,
+        folder: str | PathLike[str] | None = None,
         random_state: Seed = None,
     ) -> None:
-        self._problem = pose_problem(
+        problem = pose_problem(
             candidates,
             labels,
             epsilon=epsilon,
@@ -71,22 +89,39 @@ class Experiment:
             qubit_wise=noisy if qubit_wise is None else qubit_wise,
             noisy=noisy,
         )
-        self._priors: NDArray[np.float64] | None = None
+        chances = None
         if priors is not None:
-            self._priors = check_priors(priors, labels if labels is not None else self.labels)
-        self._checked = Checked(choose_strategy(strategy, self._problem))
-        self._ceiling = int(min(self._checked.cost().copies, self._problem.max_copies))
+            chances = check_priors(priors, labels if labels is not None else problem.labels)
+        checked = Checked(choose_strategy(strategy, problem))
         way_out = "raise epsilon, or set max_copies"
-        check_limit("the number of copies", self._ceiling, MAX_COPIES, way_out)
-        self._entropy = int(make_rng(random_state).integers(2**63))
-        self._round: Round | None = None
-        self._requests: list[Request] = []
-        self._open: dict[int, Request] = {}
-        self._told: dict[int, Counts] = {}
-        self._copies, self._rounds = 0, 0
-        self._settings: set[Setting] = set()
-        self._history: list[Progress] = []
-        self._selection: Selection | None = None
+        check_limit("the number of copies", _ceiling_of(checked), MAX_COPIES, way_out)
+        arguments = state_arguments(problem, strategy, chances, random_state)
+        proposed = new_terms(arguments, checked.strategy, random_state)
+        store = None if folder is None else Store(folder)
+        terms = proposed if store is None else settle_terms(store, proposed, problem.candidates)
+        self._start(problem, terms, store)
+        if terms["method"] == proposed["method"]:
+            self._built = checked
+
+    @classmethod
+    def open(cls, folder: str | PathLike[str]) -> "Experiment":
+        """The experiment in a folder, just as it was left."""
+        store, experiment = Store(folder), cls.__new__(cls)
+        terms, problem = read_terms(store)
+        experiment._start(problem, terms, store)
+        return experiment
+
+    def _start(self, problem: Problem, terms: Terms, store: Store | None) -> None:
+        self._problem, self._terms, self._store = problem, terms, store
+        self._lock = None if store is None else RLock()
+        self._forget()
+        self._refresh()
+
+    def _forget(self) -> None:
+        self._ledger = Ledger(self.labels, self._terms["tag"])
+        self._built: Checked | None = None
+        self._rounds_observed = 0
+        self._unsaved = False
 
     @property
     def labels(self) -> tuple[Any, ...]:
@@ -96,99 +131,159 @@ class Experiment:
     @property
     def copies(self) -> int:
         """Copies told so far."""
-        return self._copies
+        return self._refresh().copies
 
     @property
     def done(self) -> bool:
         """Whether nothing is left to measure."""
-        self._advance()
-        return self._selection is not None
+        return not self.ask()
 
     @property
     def selection(self) -> Selection:
         """The result, once `done`."""
-        self._advance()
-        if self._selection is None:
-            raise ValueError(f"the experiment is not done: {len(self._open)} requests are open")
-        return self._selection
+        if requests := self.ask():
+            raise ValueError(f"the experiment is not done: {len(requests)} requests are open")
+        assert self._ledger.selection is not None
+        return self._ledger.selection
 
     def ask(self) -> list[Request]:
         """The open requests. Asking again changes nothing; the list is empty once `done`."""
-        self._advance()
-        return list(self._open.values())
+        with self._step(write=False) as ledger:
+            if ledger.open or ledger.selection is not None:
+                return list(ledger.open.values())
+        with self._step(write=True) as ledger:
+            if not ledger.open and ledger.selection is None:
+                self._advance()
+            return list(ledger.open.values())
 
-    def tell(self, id: int, counts: Mapping[Any, Mapping[str, int]]) -> None:
-        """Answer a request with ``{label: {bits: count}}``, bit 0 rightmost.
+    def tell(self, id: int | str, counts: Mapping[Any, Mapping[str, int]]) -> None:
+        """Answer the request with this id or name: ``{label: {bits: count}}``, bit 0 rightmost.
 
         Fewer shots than asked are accepted, and what is still needed is asked for anew. Telling
         the same counts again changes nothing, and different ones are refused.
         """
-        self._advance()
-        known = isinstance(id, int | np.integer) and 0 <= id < len(self._requests)
-        if not known:
-            raise ValueError(f"id must be that of a request from ask(), got {id!r}")
-        setting = self._requests[id]._setting
-        parsed = Counts.from_mapping(counts, self.labels, setting)
-        if id in self._open:
-            self._accept(int(id), parsed)
-        elif self._told[id].to_mapping(self.labels, setting) != parsed.to_mapping(
-            self.labels, setting
-        ):
-            raise ValueError(f"request {id} was already told different counts")
+        self._refresh()
+        request = self._request(id)
+        self._tell([(request, Counts.from_mapping(counts, self.labels, request._setting))])
 
-    def _rng(self, use: int) -> np.random.Generator:
+    def _request(self, id: object) -> Request:
+        """The request with this id or name, among those known at the last refresh."""
+        number, tag = id, self._terms["tag"]
+        if isinstance(id, str) and (match := re.fullmatch(r"(?:([a-z]{6})-)?([0-9]{1,18})", id)):
+            if match[1] not in (None, tag):
+                raise ValueError(
+                    f"request {id} is from another experiment; the names here start with {tag}-"
+                )
+            number = int(match[2])
+        if isinstance(number, int | np.integer) and not isinstance(number, bool):
+            requests = self._ledger.requests
+            if 0 <= number < len(requests):
+                return requests[number]
+        raise ValueError(f"id must be that of a request from ask(), got {id!r}")
+
+    def _tell(self, answers: Iterable[tuple[Request, Counts]]) -> int:
+        """Take all the answers or none, and return how many were new."""
+        with self._step(write=True) as ledger:
+            new: dict[int, Counts] = {}
+            for request, given in answers:
+                counts, id = merged(given), request.id
+                earlier = (
+                    merged(ledger.told[id]) if id in ledger.told else new.setdefault(id, counts)
+                )
+                if not all(map(np.array_equal, earlier, counts)):
+                    raise ValueError(f"request {id} was already told different counts")
+            if new and ledger.jobs:
+                raise ValueError(
+                    "a Device is part of the way through this round; let learn finish it"
+                )
+            for id, counts in new.items():
+                self._record(Told(id, counts))
+        return len(new)
+
+    @contextmanager
+    def _step(self, *, write: bool) -> Iterator[Ledger]:
+        """The ledger, up to date with the folder. What is recorded inside lands whole or not."""
+        if self._store is None or self._lock is None:
+            yield self._ledger
+            return
+        with self._lock:
+            if self._unsaved:
+                # The last step failed half-way, and only the folder knows what counts.
+                self._forget()
+            with self._store.transaction(write=write):
+                self._unsaved = True
+                for event in self._store.events(self._ledger.n_events):
+                    self._ledger.apply(event)
+                self._unsaved = False
+                yield self._ledger
+            self._unsaved = False
+
+    def _refresh(self) -> Ledger:
+        with self._step(write=False) as ledger:
+            return ledger
+
+    def _record(self, event: Event) -> None:
+        if self._store is not None:
+            self._unsaved = True
+            self._store.append(self._ledger.n_events, event)
+        self._ledger.apply(event)
+
+    @property
+    def _checked(self) -> Checked:
+        """The strategy, having seen every closed round. Only planning needs it."""
+        if self._built is None:
+            self._built = Checked(strategy_of(self._terms, self._problem))
+        for results in self._ledger.closed[self._rounds_observed :]:
+            self._built.observe(results)
+            self._rounds_observed += 1
+        return self._built
+
+    @property
+    def _ceiling(self) -> int:
+        problem = self._problem
+        return _ceiling_of(self._built or Checked(strategy_of(self._terms, problem)))
+
+    def _rng(self, *use: int) -> np.random.Generator:
         """A stream for this round alone, so that a resumed run draws what an unbroken one would."""
-        return np.random.default_rng([self._entropy, self._rounds, use])
+        return np.random.default_rng([self._terms["entropy"], self._ledger.rounds, *use])
 
-    def _source_rng(self) -> np.random.Generator:
-        return self._rng(_SOURCE)
-
-    def _accept(self, id: int, counts: Counts) -> None:
-        request = self._open.pop(id)
-        assert self._round is not None
-        self._round.add(request._batch, counts)
-        self._told[id] = counts
-        self._copies += counts.shots * request.copies
-        if counts.shots:
-            self._settings.add(request._setting)
+    def _source_rng(self, *job: int) -> np.random.Generator:
+        # A seed that ends in zero would equal the one without it.
+        return self._rng(_SOURCE, *(number + 1 for number in job))
 
     def _advance(self) -> None:
         """With no request open, open the next ones or conclude."""
-        if self._open or self._selection is not None:
-            return
-        if self._round is not None and not self._request_missing():
+        ledger = self._ledger
+        # The strategy changes before anything is recorded.
+        self._unsaved = True
+        if ledger.round is not None:
+            if missing := list(ledger.round.missing()):
+                self._record(Asked(missing))
+                return
             self._close_round()
-        if self._round is None:
-            rng = self._rng(_PLANNING)
-            batches = self._checked.ask(max(self._problem.max_copies - self._copies, 0), rng)
-            if batches:
-                self._begin_round(batches, [draw_quota(b, self._priors, rng) for b in batches])
-            else:
-                self._selection = self._conclude()
-
-    def _begin_round(self, batches: list[Batch], quotas: list[NDArray[np.int64]]) -> None:
-        exact = self._priors is not None or self._checked.needs_exact_shots(batches)
-        self._round = Round(batches, quotas, exact)
-        self._request_missing()
-
-    def _request_missing(self) -> bool:
-        assert self._round is not None
-        for place, quota in self._round.missing():
-            id, setting = len(self._requests), self._round.batches[place].setting
-            self._open[id] = Request(id, int(quota.sum()), setting, place, quota, self.labels)
-            self._requests.append(self._open[id])
-        self._rounds += bool(self._open)
-        return bool(self._open)
+        rng = self._rng(_PLANNING)
+        batches = self._checked.ask(max(self._problem.max_copies - ledger.copies, 0), rng)
+        if not batches:
+            self._record(Concluded(self._conclude()))
+            return
+        given = self._terms["arguments"]["priors"]
+        priors = None if given is None else np.array(given)
+        quotas = [draw_quota(batch, priors, rng) for batch in batches]
+        exact = priors is not None or self._checked.needs_exact_shots(batches)
+        self._record(Planned(batches, quotas, exact))
+        self._record(Asked(list(enumerate(quotas))))
 
     def _close_round(self) -> None:
-        assert self._round is not None
-        self._checked.observe(self._round.results(self._rng(_THINNING)))
-        epsilon, in_doubt = self._checked.strategy.standing()
-        self._history.append(Progress(self._copies, min(float(epsilon), 1.0), in_doubt))
-        self._round = None
+        ledger, checked = self._ledger, self._checked
+        assert ledger.round is not None
+        kept = ledger.round.thinned(self._rng(_THINNING))
+        checked.observe(ledger.round.results(kept))
+        self._rounds_observed += 1
+        epsilon, in_doubt = checked.strategy.standing()
+        self._record(Closed(kept, Progress(ledger.copies, min(float(epsilon), 1.0), in_doubt)))
 
     def _conclude(self) -> Selection:
-        problem, strategy = self._problem, self._checked.strategy
+        problem, strategy, ledger = self._problem, self._checked.strategy, self._ledger
         verdict = self._checked.verdict()
         assert verdict.interval is not None
         epsilon, assumptions = min(float(verdict.epsilon), 1.0), [INDEPENDENT]
@@ -198,20 +293,24 @@ class Experiment:
             epsilon = verdict.interval[1]
             assumptions.append(_INTERVAL_ONLY)
         elif problem.noisy:
-            assumptions.append(_LOCAL_NOISE)
+            assumptions.append(LOCAL_NOISE)
         return Selection(
             predictor=verdict.predictor,
             index=verdict.winner,
-            copies=self._copies,
+            copies=ledger.copies,
             epsilon=epsilon,
             delta=problem.delta,
             certified=epsilon <= problem.epsilon and not interval_only,
             risk_interval=verdict.interval,
             strategy=strategy.name,
-            rounds=self._rounds,
-            settings=len(self._settings),
+            rounds=ledger.rounds,
+            settings=len(ledger.settings),
             requested_epsilon=problem.epsilon,
             assumptions=tuple(assumptions),
             leaders=verdict.leaders,
-            history=tuple(self._history),
+            history=tuple(ledger.history),
         )
+
+
+def _ceiling_of(checked: Checked) -> int:
+    return int(min(checked.cost().copies, checked.strategy.problem.max_copies))

@@ -1,20 +1,27 @@
 """Running the loop against a source."""
 
 from collections.abc import Callable
+from functools import cache
+from os import PathLike
 
 from numpy.typing import ArrayLike
 
-from bornlearn._checks import Seed, check_count
+from bornlearn._checks import Seed, check_choice, check_count
 from bornlearn._qerm.experiment import Experiment
+from bornlearn._qerm.feeding import feed
+from bornlearn._qerm.hindsight.choosing import choose_from_records
 from bornlearn._qerm.measurements.base import Measurements, check_candidates
+from bornlearn._qerm.planning import pose_problem
 from bornlearn._qerm.selection import Selection
 from bornlearn._qerm.sources.base import Source
+from bornlearn._qerm.sources.device import Device
+from bornlearn._qerm.sources.records import Records
 from bornlearn._qerm.sources.states import StateBatch, States
 
 
 def learn(
     candidates: Measurements,
-    source: Source | tuple[States, ArrayLike],
+    source: Source | Device | Records | tuple[States, ArrayLike],
     *,
     epsilon: float = 0.05,
     delta: float = 0.05,
@@ -22,6 +29,7 @@ def learn(
     loss: ArrayLike | None = None,
     max_copies: int | None = None,
     qubit_wise: bool | None = None,
+    folder: str | PathLike[str] | None = None,
     random_state: Seed = None,
     progress: Callable[[int, int], object] | None = None,
 ) -> Selection:
@@ -40,6 +48,8 @@ def learn(
         A hard cap. A run that meets it reports the epsilon that it did reach.
     qubit_wise : bool, optional
         Use product bases only. That is the default on hardware, and only there.
+    folder : path, optional
+        Keeps every count as it comes in. The same call again resumes, and pays for nothing twice.
     random_state : int or Generator, optional
     progress : callable, optional
         Called with the copies spent and their ceiling, as counts come in.
@@ -50,6 +60,19 @@ def learn(
             f"candidates must be on the source's {source.n_qubits} qubits, "
             f"got {candidates.n_qubits}"
         )
+    if isinstance(source, Records):
+        _check_for_records(source, strategy, max_copies, folder)
+        problem = pose_problem(
+            candidates,
+            source.labels,
+            epsilon=epsilon,
+            delta=delta,
+            loss=loss,
+            max_copies=None,
+            qubit_wise=True,
+            noisy=True,
+        )
+        return choose_from_records(problem, source)
     caps = [check_count("max_copies", c) for c in (max_copies, source.capacity) if c is not None]
     experiment = Experiment(
         candidates,
@@ -61,21 +84,34 @@ def learn(
         max_copies=min(caps, default=None),
         noisy=source.noisy,
         qubit_wise=qubit_wise,
+        folder=folder,
         random_state=random_state,
     )
-    while requests := experiment.ask():
-        asked = [(request._setting, request.shots) for request in requests]
-        for place, counts in source.run(asked, experiment._source_rng()):
-            experiment._accept(requests[place].id, counts)
-            if progress is not None:
-                progress(experiment.copies, experiment._ceiling)
+    ceiling = cache(lambda: experiment._ceiling)
+    feed(experiment, source, lambda copies: progress and progress(copies, ceiling()))
     return experiment.selection
 
 
-def _as_source(source: Source | tuple[States, ArrayLike]) -> Source:
+def _check_for_records(records: Records, strategy: str, max_copies: object, folder: object) -> None:
+    """Refuse options that would mean nothing, rather than seem to follow them."""
+    check_choice("strategy for records", strategy, ("auto", "fixed", "shadow"))
+    if max_copies is not None and check_count("max_copies", max_copies) < records.copies:
+        raise ValueError(
+            f"max_copies must be at least the {records.copies:,} recorded copies, all of which are "
+            f"used, got {max_copies}"
+        )
+    if folder is not None:
+        raise ValueError("folder must be left out for records, which spend nothing and are kept")
+
+
+def _as_source(
+    source: Source | Device | Records | tuple[States, ArrayLike],
+) -> Source | Device | Records:
     if isinstance(source, tuple) and len(source) == 2 and isinstance(source[0], States):
         return StateBatch(*source)
-    if isinstance(source, tuple) or not hasattr(source, "capacity"):
+    if isinstance(source, tuple) or not (
+        isinstance(source, Records) or hasattr(source, "capacity")
+    ):
         raise ValueError(
             "source must be an Ensemble, a Device, Records or the pair (States, y), "
             f"got {type(source).__name__}"

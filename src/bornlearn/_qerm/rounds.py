@@ -1,9 +1,9 @@
 """One round of a strategy, as the requests that a source answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,12 @@ class Request:
     _batch: int = field(repr=False)
     _quota: Quota = field(repr=False)
     _labels: tuple[Any, ...] = field(repr=False)
+    _tag: str = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        """The id with the experiment's tag, as ``"kdqmzt-7"``. No other experiment accepts it."""
+        return f"{self._tag}-{self.id}"
 
     @property
     def circuit(self) -> "QuantumCircuit":
@@ -59,6 +65,14 @@ class Request:
             return None
         keys = self._labels if self.copies == 1 else product(self._labels, repeat=self.copies)
         return {key: shots for key, shots in zip(keys, self._quota.tolist(), strict=True) if shots}
+
+
+class Run(NamedTuple):
+    """Part of a request on a device: shots of one preparation, or of two side by side."""
+
+    request: int
+    preparations: tuple[int, ...]
+    shots: int
 
 
 class Round:
@@ -85,13 +99,36 @@ class Round:
             if lacking.max() > 0:
                 yield place, lacking.clip(0)
 
-    def results(self, rng: np.random.Generator) -> Results:
-        """What the strategy may see."""
-        results = []
-        for batch, quota, told in zip(self.batches, self.quotas, self._told, strict=True):
-            counts = told[0] if len(told) == 1 else join_counts(told)
-            results.append((batch, _thin(counts, quota, rng) if self.exact else counts))
-        return results
+    def thinned(self, rng: np.random.Generator) -> dict[int, Counts]:
+        """What is kept of each batch whose surplus must be set aside."""
+        kept = {}
+        for place, (quota, told) in enumerate(zip(self.quotas, self._told, strict=True)):
+            if (
+                self.exact
+                and (_shots_by_stratum(counts := _joined(told), len(quota)) > quota).any()
+            ):
+                kept[place] = _thin(counts, quota, rng)
+        return kept
+
+    def results(self, kept: Mapping[int, Counts]) -> Results:
+        """What the strategy may see, given `thinned`."""
+        return [
+            (batch, kept[place] if place in kept else _joined(self._told[place]))
+            for place, batch in enumerate(self.batches)
+        ]
+
+
+def merged(counts: Counts) -> Counts:
+    """The same counts with one row for each (label, outcome), in a fixed order."""
+    rows = np.column_stack([counts.labels.astype(np.uint64), counts.outcomes])
+    distinct, inverse = np.unique(rows, axis=0, return_inverse=True)
+    totals = np.zeros(len(distinct), np.int64)
+    np.add.at(totals, inverse.ravel(), counts.counts)
+    return Counts(distinct[:, 0].astype(np.int64), np.ascontiguousarray(distinct[:, 1:]), totals)
+
+
+def _joined(parts: list[Counts]) -> Counts:
+    return parts[0] if len(parts) == 1 else join_counts(parts)
 
 
 def draw_quota(batch: Batch, priors: NDArray[np.float64] | None, rng: np.random.Generator) -> Quota:
@@ -109,9 +146,8 @@ def _shots_by_stratum(counts: Counts, n_strata: int) -> Quota:
 
 
 def _thin(counts: Counts, quota: Quota, rng: np.random.Generator) -> Counts:
-    surplus = np.flatnonzero(_shots_by_stratum(counts, len(quota)) > quota)
-    kept = counts.counts.copy() if len(surplus) else counts.counts
-    for stratum in surplus:
+    kept = counts.counts.copy()
+    for stratum in np.flatnonzero(_shots_by_stratum(counts, len(quota)) > quota):
         rows = np.flatnonzero((counts.labels == stratum) | (len(quota) == 1))
         kept[rows] = rng.multivariate_hypergeometric(kept[rows], quota[stratum])
     return counts._replace(counts=kept)

@@ -57,6 +57,7 @@ class SamplerRunner:
             )
         self.sampler, self.pass_manager = sampler, pass_manager
         self._habits = habits_of(sampler)
+        self.backend = self._habits.backend
         self._probed = not self._habits.opaque
 
     def run(

@@ -46,6 +46,8 @@ class Habits(NamedTuple):
         Whether it may hold a seed that is out of reach.
     pure
         Whether it simulates one pure state for all shots, and so mishandles resets.
+    backend
+        Its back end, if it shows one.
     """
 
     slots: tuple[Slot, ...] = ()
@@ -53,14 +55,15 @@ class Habits(NamedTuple):
     hardware: bool = False
     opaque: bool = False
     pure: bool = False
+    backend: Any = None
 
 
 def habits_of(sampler: Any) -> Habits:
     """Those of a known sampler, of the known ones inside a wrapper, or the safest guess."""
     parts = list(_parts(sampler, _WRAPPER_DEPTH, set()))
     if known := [habits for part in parts if (habits := _known(part))]:
-        slots, solo, hardware, opaque, pure = zip(*known, strict=True)
-        return Habits(sum(slots, ()), any(solo), all(hardware), any(opaque), any(pure))
+        slots, solo, hardware, opaque, pure, backends = zip(*known, strict=True)
+        return Habits(sum(slots, ()), any(solo), all(hardware), any(opaque), any(pure), backends[0])
     found = tuple(
         Slot(part, name, isinstance(value, np.random.Generator))
         for part in parts
@@ -122,7 +125,9 @@ def _known(sampler: Any) -> Habits | None:
     if isinstance(sampler, StatevectorSampler) and hasattr(sampler, "_seed"):
         return Habits((Slot(sampler, "_seed", stream=True),), pure=True)
     if _comes_from(sampler, "qiskit_aer.") and hasattr(sampler, "_seed"):
-        return Habits((Slot(sampler, "_seed"),), solo=True)
+        return Habits(
+            (Slot(sampler, "_seed"),), solo=True, backend=getattr(sampler, "_backend", None)
+        )
     if isinstance(sampler, BackendSamplerV2):
         simulated = _comes_from(sampler.backend, *_SIMULATORS, _FAKE_IBM)
         return _of_backend(sampler.backend, sampler.options, simulated)
@@ -135,12 +140,14 @@ def _known(sampler: Any) -> Habits | None:
 
 def _of_backend(backend: Any, options: Any, always_seed: bool) -> Habits:
     if _comes_from(backend, "qiskit_ibm_runtime.ibm_backend"):
-        return Habits(hardware=True)
+        return Habits(hardware=True, backend=backend)
     unknown = not _comes_from(backend, *_SIMULATORS, _FAKE_IBM)
     seeds = (getattr(each, "seed_simulator", None) for each in (options, backend.options))
     if always_seed or any(isinstance(seed, int | np.integer) for seed in seeds):
-        return Habits((Slot(options, "seed_simulator"),), solo=True, opaque=unknown)
-    return Habits(opaque=unknown)
+        return Habits(
+            (Slot(options, "seed_simulator"),), solo=True, opaque=unknown, backend=backend
+        )
+    return Habits(opaque=unknown, backend=backend)
 
 
 def _check_runtime_options(options: Any) -> None:

@@ -1,0 +1,227 @@
+"""``bornlearn lab``: the learning loop through files."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bornlearn._cli.console import JsonOption, SeedOption, note, say, say_json, say_table
+from bornlearn._cli.qerm_options import (
+    CandidatesOption,
+    DeltaOption,
+    EpsilonOption,
+    MaxCopiesOption,
+    SaveOption,
+    StrategyOption,
+    split_labels,
+    summarise,
+)
+from bornlearn._cli.table_options import (
+    DecimalOption,
+    DelimiterOption,
+    EncodingOption,
+    HeaderOption,
+    SheetOption,
+)
+
+if TYPE_CHECKING:
+    from bornlearn._qerm.experiment import Experiment
+
+lab = typer.Typer(
+    name="lab",
+    help="Run the learning loop through files, with your own apparatus.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+FolderArgument = Annotated[Path, typer.Argument(help="The experiment's folder.")]
+PriorsOption = Annotated[
+    str | None,
+    typer.Option(help="Each label's probability: A=0.3,B=0.7, or 0.3,0.7 in the labels' order."),
+]
+
+_ROWS_SHOWN = 20
+
+
+def parse_priors(text: str | None, labels: list[str] | None) -> dict[str, float] | None:
+    """``--priors`` by label. Fractions such as 1/3 are allowed."""
+    from fractions import Fraction
+
+    if (parts := split_labels(text)) is None:
+        return None
+    try:
+        names, _, numbers = zip(*(part.rpartition("=") for part in parts), strict=True)
+        keys = [name.strip() for name in names] if any(names) else labels or []
+        chances = (float(Fraction(n) if "/" in n else n) for n in numbers)
+        if len(priors := dict(zip(keys, chances, strict=True))) == len(parts):
+            return priors
+    except (ValueError, ArithmeticError):
+        pass
+    raise ValueError(f"--priors must give each label a number, as in A=0.3,B=0.7, got {text!r}")
+
+
+@lab.command()
+def start(
+    folder: FolderArgument,
+    labels: Annotated[
+        str, typer.Option("--labels", "--classes", help="The labels that can occur, as A,B.")
+    ],
+    candidates: CandidatesOption = None,
+    qubits: Annotated[int | None, typer.Option(min=1, help="The width of a state.")] = None,
+    priors: PriorsOption = None,
+    epsilon: EpsilonOption = 0.05,
+    delta: DeltaOption = 0.05,
+    strategy: StrategyOption = "auto",
+    max_copies: MaxCopiesOption = None,
+    qubit_wise: Annotated[
+        bool,
+        typer.Option(
+            "--qubit-wise/--entangling",
+            help="Entangling settings need fewer copies, but leave only the interval certified.",
+        ),
+    ] = True,
+    seed: SeedOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Start an experiment. Give --priors if you choose which label to prepare."""
+    from bornlearn._files.candidates import read_candidates
+    from bornlearn._qerm.defaults import default_cap, default_spec
+    from bornlearn._qerm.experiment import Experiment
+
+    names = split_labels(labels) or []
+    if "" in names or len(set(names)) < len(names):
+        raise ValueError(f"--labels must be distinct and not empty, as in A,B, got {labels!r}")
+    if candidates is None:
+        if qubits is None:
+            raise ValueError("give --qubits, or a file of candidates with --candidates")
+        candidates = default_spec(qubits, len(names))
+        max_copies = default_cap(candidates, qubits) if max_copies is None else max_copies
+        note(f"Learning over {candidates}; --candidates chooses another class.")
+    chosen = read_candidates(candidates, qubits)
+    if qubits not in (None, chosen.n_qubits):
+        raise ValueError(f"candidates must be on {qubits} qubits, got {chosen.n_qubits}")
+    experiment = Experiment(
+        chosen,
+        labels=names,
+        epsilon=epsilon,
+        delta=delta,
+        strategy=strategy,
+        max_copies=max_copies,
+        priors=parse_priors(priors, names),
+        qubit_wise=qubit_wise,
+        folder=folder,
+        random_state=seed,
+    )
+    if not as_json:
+        say(f"This experiment will spend at most {experiment._ceiling:,} copies.")
+    _show(experiment, folder, as_json, ceiling=experiment._ceiling)
+
+
+@lab.command()
+def ask(
+    folder: FolderArgument,
+    output: Annotated[
+        Path | None, typer.Option(help="Where to write the files. The default is FOLDER/round-N.")
+    ] = None,
+    qasm: Annotated[int, typer.Option(min=2, max=3, help="The version of OpenQASM.")] = 2,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the open requests' OpenQASM files, and a table of their shots."""
+    from bornlearn._files.lab_requests import TABLE_NAME, shots_by_text, write_requests
+    from bornlearn._qerm.experiment import Experiment
+
+    experiment = Experiment.open(folder)
+    if not (requests := experiment.ask()):
+        _show(experiment, folder, as_json, requests=[], table=None)
+        return
+    place = output or folder / f"round-{experiment._ledger.rounds:02}"
+    entries = [
+        {
+            "id": request.id,
+            "request": request.name,
+            "circuit": str(path),
+            "basis": request.basis,
+            "shots": request.shots,
+            "shots_by_label": shots_by_text(request),
+            "copies_per_shot": request.copies,
+        }
+        for request, path in zip(requests, write_requests(requests, place, qasm), strict=True)
+    ]
+    if as_json:
+        _show(experiment, folder, as_json, requests=entries, table=str(place / TABLE_NAME))
+        return
+    rows = [(request.name, request.basis or "", request.shots) for request in requests]
+    say_table(("request", "basis", "shots"), rows[:_ROWS_SHOWN])
+    say(f"{len(rows):,} requests are in {place / TABLE_NAME}, beside their circuits.")
+    say(f"Run them in an interleaved order, then: bornlearn lab tell {folder} COUNTS")
+
+
+@lab.command()
+def tell(
+    folder: FolderArgument,
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            help="JSON {request: {label: {bits: count}}}, or tables of request, label, outcome "
+            "and count."
+        ),
+    ],
+    request: Annotated[
+        str | None,
+        typer.Option("--request", "--id", help="The request, if the file does not name it."),
+    ] = None,
+    encoding: EncodingOption = None,
+    delimiter: DelimiterOption = None,
+    decimal: DecimalOption = None,
+    header: HeaderOption = None,
+    sheet: SheetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Store counts: all that the files hold or, if any is refused, none."""
+    from bornlearn._files.lab_counts import read_answers
+    from bornlearn._files.tables import TableOptions
+    from bornlearn._qerm.experiment import Experiment
+
+    options = TableOptions(
+        encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet
+    )
+    experiment = Experiment.open(folder)
+    read = [read_answers(path, experiment, request=request, options=options) for path in files]
+    answers = [answer for found, _ in read for answer in found]
+    new = experiment._tell(answers)
+    for text in dict.fromkeys(text for _, notes in read for text in notes):
+        note(text)
+    if not as_json:
+        say(f"Stored the counts of {new:,} requests; {len(answers) - new:,} were known already.")
+    _show(experiment, folder, as_json, stored=new, repeated=len(answers) - new)
+
+
+@lab.command()
+def status(folder: FolderArgument, output: SaveOption = None, as_json: JsonOption = False) -> None:
+    """Show how far an experiment is, or its selection once it is done."""
+    from bornlearn._files.output import check_target
+    from bornlearn._qerm.experiment import Experiment
+    from bornlearn._qerm.journal.store import FILE_NAME
+
+    experiment = Experiment.open(folder)
+    if output is not None:
+        check_target(output, [folder / FILE_NAME])
+        experiment.selection.save(output)
+    _show(experiment, folder, as_json)
+
+
+def _show(experiment: "Experiment", folder: Path, as_json: bool, /, **extra: Any) -> None:
+    requests, ledger = experiment.ask(), experiment._ledger
+    shots = sum(request.shots for request in requests)
+    reached = ledger.history[-1].epsilon if ledger.history else 1.0
+    if as_json:
+        state = {"done": not requests, "open_requests": len(requests), "open_shots": shots}
+        so_far = {"copies": ledger.copies, "rounds": ledger.rounds, "epsilon": reached}
+        found = summarise(ledger.selection) if ledger.selection else {"labels": experiment.labels}
+        say_json(state | so_far | found | extra)
+    elif ledger.selection:
+        say(f"The experiment is done.\n\n{ledger.selection}")
+    else:
+        say(f"Round {ledger.rounds}: {len(requests):,} requests are open, for {shots:,} shots.")
+        say(f"So far: {ledger.copies:,} copies; epsilon stands at {reached:.3g}.")
+        say(f"Next: bornlearn lab ask {folder}")

@@ -1,0 +1,42 @@
+"""A table of counts as a source, and telling such a table from a list of state files."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from bornlearn._files.grid import Grid
+from bornlearn._files.records import read_records
+from bornlearn._files.state_lists import STATE_SUFFIXES, TABLE_SUFFIXES, _kept_rows
+from bornlearn._files.tables import TableOptions, _keys
+from bornlearn._qerm.sources.records import Records
+
+
+def is_records_table(path: Path, options: TableOptions) -> bool:
+    """Judged by the header or, without one, by a second column that holds bases."""
+    if not path.is_file() or path.suffix.lower() not in TABLE_SUFFIXES:
+        return False
+    grid = Grid(path, options)
+    rows = [[cell for cell in _keys(grid, row) if cell] for row in grid.head]
+    if any(cell.endswith(STATE_SUFFIXES) for row in rows for cell in row):
+        return False
+    return any(
+        len({"basis", "outcome", "count"} & set(row)) > 1
+        or (len(row) == 4 and re.fullmatch("[xyz]+", row[1]))
+        for row in rows
+    )
+
+
+def load_records(
+    path: Path, *, classes: Sequence[str] | None, priors: Any, options: TableOptions
+) -> tuple[Records, list[str]]:
+    """The records of the labels in ``classes`` (by default all), and the reader's notes."""
+    labels, bases, outcomes, counts, notes = read_records(path, options=options)
+    rows = list(_kept_rows(labels, classes, path))
+    columns = ([column[row] for row in rows] for column in (labels, bases, outcomes))
+    try:
+        return Records(
+            next(columns), next(columns), next(columns), counts[rows], priors=priors
+        ), notes
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None

@@ -1,0 +1,1 @@
+"""Learning from records, where nothing more can be asked."""

@@ -1,0 +1,1 @@
+"""What has happened in an experiment: the events, the state they add up to, and their store."""

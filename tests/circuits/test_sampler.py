@@ -1,0 +1,235 @@
+import copy
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
+from qiskit.circuit import Clbit
+from qiskit.primitives import BackendSamplerV2, BaseSamplerV2, StatevectorSampler
+from qiskit.providers.basic_provider import BasicSimulator
+from qiskit.transpiler import generate_preset_pass_manager
+from qiskit_aer import AerSimulator
+from qiskit_aer.primitives import SamplerV2 as AerSampler
+from qiskit_ibm_runtime import SamplerV2 as RuntimeSampler
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
+
+from bornlearn.circuits.sampler import SamplerRunner
+from bornlearn.circuits.sampler_jobs import MAX_JOB_SHOTS, plan_jobs
+
+# Every tolerance is this many standard deviations: a false alarm once in 500,000 checks.
+SIGMAS = 4.75
+
+
+class Wrapper(BaseSamplerV2):
+    """Logs its jobs, and has IBM's rule of one shot count a job."""
+
+    def __init__(self, inner):
+        self.inner, self.jobs = inner, []
+
+    def run(self, pubs, *, shots=None):
+        assert {pub[2] for pub in pubs} == {shots}
+        self.jobs.append((len(pubs), shots))
+        return self.inner.run(pubs, shots=shots)
+
+
+class Subclass(StatevectorSampler):
+    calls = 0
+
+    def run(self, pubs, *, shots=None):
+        self.calls += 1
+        return super().run(pubs, shots=shots)
+
+
+class Builder(BaseSamplerV2):
+    def __init__(self, seed):
+        self.seed = seed
+
+    def run(self, pubs, *, shots=None):
+        return StatevectorSampler(seed=self.seed).run(pubs, shots=shots)
+
+
+class Hidden(BaseSamplerV2):
+    def __init__(self, make):
+        self.make = make
+
+    def run(self, pubs, *, shots=None):
+        return self.make().run(pubs, shots=shots)
+
+
+def server_side(backend, **options):
+    from qiskit_ibm_runtime.server_side import Sampler
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return Sampler(backend, options=options)
+
+
+SAMPLERS = {
+    "statevector": lambda: StatevectorSampler(seed=7),
+    "generator": lambda: StatevectorSampler(seed=np.random.default_rng(7)),
+    "aer": lambda: AerSampler(seed=7),
+    "aer, unseeded": AerSampler,
+    "aer, run option": lambda: AerSampler(options={"run_options": {"seed_simulator": 7}}),
+    "backend": lambda: BackendSamplerV2(backend=AerSimulator(), options={"seed_simulator": 7}),
+    "seeded backend": lambda: BackendSamplerV2(backend=AerSimulator(seed_simulator=7)),
+    "runtime": lambda: RuntimeSampler(AerSimulator(), {"simulator": {"seed_simulator": 7}}),
+    "runtime, seeded backend": lambda: RuntimeSampler(AerSimulator(seed_simulator=7)),
+    "runtime, unseeded": lambda: RuntimeSampler(AerSimulator()),
+    "older runtime": lambda: server_side(AerSimulator(), simulator={"seed_simulator": 7}),
+    "older runtime, unseeded": lambda: server_side(AerSimulator()),
+    "subclass": lambda: Subclass(seed=7),
+    "wrapper": lambda: Wrapper(Wrapper(StatevectorSampler(seed=7))),
+    "wrapper of aer": lambda: Wrapper(AerSampler(seed=7)),
+    "builder": lambda: Builder(7),
+    "hidden, unseeded": lambda: Hidden(AerSampler),
+}
+
+
+def coin(reset=False):
+    circuit = QuantumCircuit(2, 1)
+    circuit.h(0)
+    if reset:
+        circuit.cx(0, 1)
+        circuit.reset(1)
+    circuit.measure(0, 0)
+    return circuit
+
+
+def coin_drawn_shot_by_shot():
+    """Wide enough that Aer follows each shot through the reset, from a seed of its own."""
+    circuit = QuantumCircuit(6, 6)
+    circuit.ry(1.5, 5)
+    circuit.cx(5, 4)
+    circuit.h(range(4))
+    circuit.reset(4)
+    circuit.measure(range(6), range(6))
+    return circuit
+
+
+def tosses(sampler, jobs, seed=0):
+    found = dict(SamplerRunner(sampler).run(jobs, np.random.default_rng(seed)))
+    return [found[place][:, 0].astype(int) for place in range(len(jobs))]
+
+
+def unrelated(first, second):
+    n = min(len(first), len(second))
+    return abs((first[:n] == second[:n]).sum() - n / 2) < SIGMAS * n**0.5 / 2
+
+
+@pytest.mark.parametrize("kind", ["statevector", "aer", "subclass", "wrapper", "builder"])
+def test_one_shot_coins_are_fair(kind):
+    heads = np.sum(tosses(SAMPLERS[kind](), [(coin(), 1) for _ in range(200)]))
+    assert abs(heads - 100) < SIGMAS * 200**0.5 / 2
+
+
+def test_the_faults_are_real():
+    heads = [each.data.c.array[0, 0] for each in Subclass(seed=7).run([coin()] * 20).result()]
+    assert len(set(heads)) == 1
+    first, second = AerSampler().run([coin_drawn_shot_by_shot()] * 2, shots=2500).result()
+    assert (first.data.c.array[2113:] == second.data.c.array[: 2500 - 2113]).all()
+
+
+@pytest.mark.parametrize("kind", SAMPLERS)
+def test_jobs_rounds_and_clones_are_independent(kind):
+    sampler = SAMPLERS[kind]()
+    runner, rng = SamplerRunner(sampler), np.random.default_rng(0)
+    jobs = [(coin(), 300), (coin(), 300), (coin(), 301)]
+    draws = [bits[:, 0] for _ in range(2) for _, bits in runner.run(jobs, rng)]
+    draws += tosses(copy.deepcopy(sampler), jobs[:1], seed=1)
+    assert all(unrelated(a, b) for i, a in enumerate(draws) for b in draws[:i])
+
+
+@pytest.mark.parametrize(
+    "kind", ["aer", "aer, unseeded", "backend", "older runtime, unseeded", "hidden, unseeded"]
+)
+def test_circuits_with_resets_share_no_shifted_stream(kind):
+    draws = tosses(SAMPLERS[kind](), [(coin_drawn_shot_by_shot(), 2400)] * 2)
+    windows = [
+        {row.tobytes() for row in np.lib.stride_tricks.sliding_window_view(draw, 64)}
+        for draw in draws
+    ]
+    assert len(windows[0] | windows[1]) == 2 * (2400 - 63)
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_reset_of_half_a_bell_pair_gives_the_mixed_state(nested):
+    circuit = coin(True)
+    if nested:
+        circuit = QuantumCircuit(2, 1)
+        circuit.append(coin(True).remove_final_measurements(inplace=False), [0, 1])
+        circuit.initialize([0, 1], 1)
+        circuit.measure(0, 0)
+    (draw,) = tosses(StatevectorSampler(seed=7), [(circuit, 400)])
+    assert abs(draw.sum() - 200) < SIGMAS * 10
+
+
+def test_an_early_measurement_dephases():
+    circuit = QuantumCircuit(1, 2)
+    for bit in range(2):
+        circuit.h(0)
+        circuit.measure(0, bit)
+    ((_, bits),) = SamplerRunner(Subclass()).run([(circuit, 400)], np.random.default_rng(0))
+    assert unrelated(*bits.T)
+    assert abs(bits[:, 1].sum(dtype=int) - 200) < SIGMAS * 10
+
+
+def test_the_generator_decides_and_the_sampler_is_left_as_it_was():
+    for sampler in (Subclass(seed=7), AerSampler(seed=7)):
+        first, again, other = (tosses(sampler, [(coin(), 200)], seed)[0] for seed in (0, 0, 1))
+        assert (first == again).all()
+        assert unrelated(first, other)
+        assert sampler.seed == 7
+    assert unrelated(first, tosses(AerSampler(seed=8), [(coin(), 200)])[0])
+    basic = BackendSamplerV2(backend=BasicSimulator(), options={"seed_simulator": 7})
+    assert unrelated(*tosses(basic, [(coin(), 200)] * 2))
+    assert basic.options.seed_simulator == 7
+
+
+@pytest.mark.parametrize("inner", [StatevectorSampler, AerSampler])
+def test_a_seed_out_of_reach_is_refused(inner):
+    with pytest.raises(ValueError, match="repeats its random stream; remove its seed"):
+        tosses(Hidden(lambda: inner(seed=7)), [(coin(), 10)])
+
+
+def test_what_is_no_sampler_or_gives_dependent_shots_is_refused():
+    for wrong in (None, AerSimulator(), StatevectorSampler):
+        with pytest.raises(ValueError, match="sampler must be a Qiskit SamplerV2"):
+            SamplerRunner(wrong)
+    with pytest.raises(ValueError, match="pass_manager must be"):
+        SamplerRunner(StatevectorSampler(), AerSimulator())
+    with pytest.raises(ValueError, match="turn twirling off"):
+        SamplerRunner(RuntimeSampler(AerSimulator(), {"twirling": {"enable_measure": True}}))
+
+
+def test_unequal_shots_on_the_runtime_sampler():
+    backend = FakeManilaV2()
+    sampler = Wrapper(RuntimeSampler(backend))
+    runner = SamplerRunner(sampler, generate_preset_pass_manager(1, backend, seed_transpiler=0))
+    shots = [3, 0, 17, 8, 9, 16]
+    found = dict(runner.run([(coin(), n) for n in shots], np.random.default_rng(0)))
+    assert [found[place].shape for place in range(6)] == [(n, 1) for n in shots]
+    assert len(sampler.jobs) <= 2
+    assert sum(size * n for size, n in sampler.jobs) == sum(shots)
+
+
+@pytest.mark.parametrize("loose", [False, True])
+def test_column_i_is_clbit_i(loose):
+    bits = [[Clbit() for _ in range(3)]] if loose else [ClassicalRegister(3)]
+    circuit = QuantumCircuit(QuantumRegister(12), *bits, ClassicalRegister(9))
+    circuit.x([0, 3, 4, 11])
+    circuit.measure(range(12), range(12))
+    ((_, found),) = SamplerRunner(AerSampler()).run([(circuit, 2)], np.random.default_rng(0))
+    assert np.flatnonzero(found[1]).tolist() == [0, 3, 4, 11]
+
+
+@given(st.lists(st.integers(0, 30_000_000), max_size=12), st.booleans())
+def test_plans_give_exact_shots_within_the_limits(shots, solo):
+    given = [0] * len(shots)
+    for job in plan_jobs(shots, solo=solo, longest=100_000):
+        assert 0 < job.shots * len(job.positions) <= MAX_JOB_SHOTS
+        assert len(job.positions) == 1 or not solo
+        for place in job.positions:
+            given[place] += job.shots
+    assert given == shots

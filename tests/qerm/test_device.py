@@ -1,0 +1,247 @@
+import signal
+
+import numpy as np
+import pytest
+from qiskit import QuantumCircuit
+from qiskit.primitives import BaseSamplerV2, StatevectorSampler
+from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.transpiler import CouplingMap, generate_preset_pass_manager
+from qiskit_aer.primitives import SamplerV2 as AerSampler
+from qiskit_ibm_runtime import SamplerV2 as RuntimeSampler
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
+from scipy.stats import binom
+
+import bornlearn as bl
+from tests.reference.noisy_risk import noisy_risk
+
+LINE = GenericBackendV2(6, coupling_map=CouplingMap.from_line(6), noise_info=False, seed=0)
+PAULIS = bl.Measurements.from_paulis(["ZZ", "XX", "IZ"])
+
+
+class Meter(BaseSamplerV2):
+    """Counts what it is paid for, checks circuits against a back end, and fails on demand."""
+
+    def __init__(self, fail_at=(), backend=None, inner=None):
+        self.inner = inner or StatevectorSampler(seed=7)
+        self.fail_at, self.target = fail_at, backend and backend.target
+        self.calls, self.shots, self.circuits = 0, 0, []
+
+    def run(self, pubs, *, shots=None):
+        self.calls += 1
+        if self.calls in self.fail_at:
+            raise RuntimeError("the job failed")
+        for circuit, _, count in pubs:
+            self.shots += count
+            self.circuits.append(circuit)
+            for each in circuit.data if self.target else ():
+                on = tuple(circuit.find_bit(qubit).index for qubit in each.qubits)
+                assert each.name == "barrier" or self.target.instruction_supported(each.name, on)
+        return self.inner.run(pubs, shots=shots)
+
+
+def tilted_pairs():
+    circuits = []
+    for angle in (0.3, 1.2, 2.0, 2.9):
+        circuits.append(circuit := QuantumCircuit(2))
+        circuit.ry(angle, 1)
+        circuit.h(0)
+        circuit.cx(0, 1)
+    return circuits, ["a", "a", "b", "b"]
+
+
+def triangles():
+    """GHZ states of either sign with qubit 1 flipped, by gates that a line must route."""
+    circuits = []
+    for sign in range(2):
+        circuits.append(circuit := QuantumCircuit(3))
+        circuit.h(0)
+        for pair in ((0, 1), (1, 2), (0, 2), (1, 2)):
+            circuit.cx(*pair)
+        circuit.x(1)
+        circuit.rz(np.pi * sign, 2)
+        circuit.measure_all()
+    return circuits, ["plus", "minus"]
+
+
+def holds(found, risk):
+    return found.risk_interval[0] - 1e-9 <= risk <= found.risk_interval[1] + 1e-9
+
+
+@pytest.mark.parametrize("inner", [StatevectorSampler, AerSampler])
+def test_the_bill_is_exact_and_the_interval_holds(inner):
+    circuits, labels = tilted_pairs()
+    meter, weights = Meter(inner=inner(seed=7)), [1, 3, 2, 2]
+    device = bl.Device(circuits, labels, sampler=meter, weights=weights)
+    found = bl.learn(PAULIS, device, epsilon=0.1, delta=1e-4, random_state=0)
+    assert (found.predictor.name, found.certified, found.copies) == ("ZZ", True, meter.shots)
+    assert holds(found, bl.Ensemble.from_circuits(circuits, labels, weights).risk(found.predictor))
+    assert inner is AerSampler or meter.calls <= 2 * found.rounds
+
+
+@pytest.mark.parametrize("level", [0, 1, 3])
+@pytest.mark.parametrize("given", ["original", "transpiled", "transpiled, with no pass manager"])
+def test_layouts_and_routing_are_respected(level, given):
+    manager = generate_preset_pass_manager(level, LINE, initial_layout=[4, 0, 2])
+    circuits, labels = triangles()
+    meter, passes = Meter(backend=LINE), []
+    if given != "original":
+        circuits = manager.run([each.remove_final_measurements(False) for each in circuits])
+    run = manager.run
+    manager.run = lambda circuit: passes.append(circuit) or run(circuit)
+    if given.endswith("manager"):
+        meter, manager = Meter(), None
+    device = bl.Device(circuits, labels, sampler=meter, pass_manager=manager)
+    # With qubit 1 flipped, YXY has the sign opposite to YYX and XYY.
+    candidates = bl.Measurements.from_paulis(["YXY", "ZZI"])
+    found = bl.learn(candidates, device, epsilon=0.3, random_state=0)
+    assert (found.predictor.name, found.risk_interval[0]) == ("YXY", 0)
+    assert len(passes) == (2 if given == "original" else 0)
+    for circuit, label in zip(device.circuits(found.predictor), labels, strict=True):
+        assert circuit in meter.circuits
+        bits = StatevectorSampler().run([circuit], shots=20).result()[0].data.outcome
+        assert set(found.predictor.decide(bits.get_bitstrings())) == {label}
+
+
+def test_entangling_settings_are_routed_and_certify_only_the_interval():
+    manager = generate_preset_pass_manager(1, LINE, initial_layout=[4, 0, 2])
+    device = bl.Device(*triangles(), sampler=Meter(backend=LINE), pass_manager=manager)
+    candidates = bl.Measurements.from_paulis(["YXY", "ZZI", "IZZ"])
+    found = bl.learn(candidates, device, epsilon=0.3, qubit_wise=False, random_state=0)
+    assert (found.predictor.name, found.leaders[0].estimate, found.certified) == ("YXY", 0, False)
+
+
+def test_ancillas_find_room_beside_a_fixed_layout():
+    circuits, labels = tilted_pairs()
+    effect = np.diag([0.9, 0.2, 0.1, 0.8])
+    candidates = bl.Measurements.from_povms([[effect, np.eye(4) - effect]])
+    manager = generate_preset_pass_manager(1, LINE, initial_layout=[3, 1])
+    device = bl.Device(circuits, labels, sampler=Meter(backend=LINE), pass_manager=manager)
+    found = bl.learn(candidates, device, epsilon=0.2, delta=1e-4, strategy="fixed", random_state=0)
+    assert found.predictor.circuit().num_qubits == 3
+    assert found.risk_interval[1] < 0.45
+    assert holds(found, bl.Ensemble.from_circuits(circuits, labels).risk(found.predictor))
+
+
+def test_pairs_place_two_copies():
+    manager = generate_preset_pass_manager(1, LINE, seed_transpiler=0)
+    meter = Meter(backend=LINE)
+    device = bl.Device(*triangles(), sampler=meter, pass_manager=manager)
+    candidates = bl.Measurements.from_paulis(["YXY", "ZZI", "IZZ"])
+    options = {"epsilon": 0.2, "strategy": "pairs", "qubit_wise": False, "random_state": 0}
+    found = bl.learn(candidates, device, **options)
+    assert (found.predictor.name, found.risk_interval[0]) == ("YXY", 0)
+    assert found.copies > meter.shots
+
+
+def test_preparations_that_measure_and_branch():
+    circuits = []
+    for flip in range(2):
+        circuits.append(circuit := QuantumCircuit(2, 1))
+        circuit.h(0)
+        circuit.measure(0, 0)
+        with circuit.if_test((0, flip)):
+            circuit.x(1)
+    device = bl.Device(circuits, [0, 1], sampler=AerSampler(seed=1))
+    found = bl.learn(PAULIS, device, epsilon=0.3, random_state=0)
+    assert (found.predictor.name, found.leaders[0].estimate) == ("-ZZ", 0)
+
+
+def test_settings_are_interleaved():
+    meter = Meter()
+    device = bl.Device(*tilted_pairs(), sampler=meter)
+    bl.learn(PAULIS, device, epsilon=0.1, strategy="paper", random_state=0)
+    in_x = np.array([circuit.count_ops()["h"] > 1 for circuit in meter.circuits])
+    assert np.count_nonzero(np.diff(in_x)) > 4
+
+
+@pytest.mark.parametrize("inner", [StatevectorSampler, AerSampler])
+def test_failed_jobs_cost_nothing_and_change_nothing(tmp_path, inner):
+    def run(meter, folder):
+        device = bl.Device(*tilted_pairs(), sampler=meter)
+        return bl.learn(PAULIS, device, epsilon=0.15, folder=folder, random_state=3)
+
+    unbroken, meter = run(Meter(inner=inner()), None), Meter(range(1, 999, 2), inner=inner())
+    while True:
+        try:
+            found = run(meter, tmp_path)
+            break
+        except RuntimeError:
+            assert bl.Experiment.open(tmp_path).copies == meter.shots
+    assert found.to_json() == unbroken.to_json() == run(meter, tmp_path).to_json()
+    assert meter.shots == found.copies
+
+
+def test_a_round_that_a_device_began_cannot_be_told_by_hand(tmp_path):
+    device = bl.Device(*tilted_pairs(), sampler=Meter([2], inner=AerSampler()))
+    with pytest.raises(RuntimeError):
+        bl.learn(PAULIS, device, folder=tmp_path)
+    experiment = bl.Experiment.open(tmp_path)
+    with pytest.raises(ValueError, match="let learn finish it"):
+        experiment.tell(experiment.ask()[0].id, {"a": {"00": 1}})
+    circuits, labels = tilted_pairs()
+    with pytest.raises(ValueError, match="other states, weights or back end"):
+        bl.learn(PAULIS, bl.Device(circuits[::-1], labels, sampler=Meter()), folder=tmp_path)
+
+
+def test_ctrl_c_keeps_the_job_that_is_running(tmp_path):
+    class Interrupted(Meter):
+        def run(self, pubs, *, shots=None):
+            job = super().run(pubs, shots=shots)
+            finished = job.result()
+
+            def result():
+                job.result = lambda: finished
+                signal.default_int_handler(signal.SIGINT, None)
+
+            job.result = result
+            return job
+
+    meter = Interrupted()
+    with pytest.raises(KeyboardInterrupt):
+        bl.learn(PAULIS, bl.Device(*tilted_pairs(), sampler=meter), folder=tmp_path)
+    assert bl.Experiment.open(tmp_path).copies == meter.shots > 0
+
+
+def test_a_folder_keeps_the_circuits_that_were_certified(tmp_path):
+    def device(layout):
+        manager = generate_preset_pass_manager(1, LINE, initial_layout=layout)
+        return bl.Device(*tilted_pairs(), sampler=Meter(), pass_manager=manager)
+
+    first, later, used = device([0, 1]), device([4, 3]), device([4, 3])
+    found = bl.learn(PAULIS, first, epsilon=0.3, folder=tmp_path)
+    bl.learn(PAULIS, later, epsilon=0.3, folder=tmp_path)
+    assert later.circuits(found.predictor) == first.circuits(found.predictor)
+    assert used.circuits(found.predictor) != first.circuits(found.predictor)
+    with pytest.raises(ValueError, match="make a new Device"):
+        bl.learn(PAULIS, used, epsilon=0.3, folder=tmp_path)
+
+
+def test_intervals_hold_the_noisy_risk_on_a_fake_ibm_back_end():
+    backend, (circuits, labels) = FakeManilaV2(), triangles()
+    manager = generate_preset_pass_manager(1, backend, initial_layout=[4, 0, 2], seed_transpiler=0)
+    sampler = RuntimeSampler(backend, {"simulator": {"seed_simulator": 1}})
+    device = bl.Device(circuits, labels, sampler=sampler, pass_manager=manager)
+    candidates = bl.Measurements.from_paulis(["YXY"])
+    runs = [
+        bl.learn(candidates, device, epsilon=0.1, strategy="fixed", random_state=seed)
+        for seed in range(8)
+    ]
+    predictor = runs[0].predictor
+    risk = noisy_risk(backend, device.circuits(predictor), labels, predictor.decide)
+    assert sum(not holds(found, risk) for found in runs) <= binom.isf(0.01, len(runs), 0.05)
+    # The planted fault is to take the noiseless risk for the truth.
+    assert not any(holds(found, 0.0) for found in runs)
+
+
+@pytest.mark.parametrize(
+    ("circuits", "labels", "message"),
+    [
+        (QuantumCircuit(1), [0, 1], "circuits must be a list"),
+        ([QuantumCircuit(1)] * 3, [0, 1], "one entry for each of the 3 circuits"),
+        ([QuantumCircuit(1), QuantumCircuit(2)], [0, 1], "the same number of qubits"),
+        ([QuantumCircuit(1), 5], [0, 1], r"circuits\[1\]: a circuit must be"),
+    ],
+)
+def test_bad_input_is_refused(circuits, labels, message):
+    with pytest.raises(ValueError, match=message):
+        bl.Device(circuits, labels, sampler=StatevectorSampler())
