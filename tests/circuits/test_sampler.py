@@ -187,6 +187,13 @@ def test_the_generator_decides_and_the_sampler_is_left_as_it_was():
     assert basic.options.seed_simulator == 7
 
 
+def test_a_seed_that_is_set_later_is_seen():
+    runner = SamplerRunner(sampler := RuntimeSampler(AerSimulator()))
+    sampler.options.simulator.seed_simulator = 7
+    (_, first), (_, second) = runner.run([(coin(), 200)] * 2, np.random.default_rng(0))
+    assert unrelated(first, second)
+
+
 @pytest.mark.parametrize("inner", [StatevectorSampler, AerSampler])
 def test_a_seed_out_of_reach_is_refused(inner):
     with pytest.raises(ValueError, match="repeats its random stream; remove its seed"):

@@ -14,7 +14,7 @@ from qiskit.primitives import BaseSamplerV1
 from bornlearn._checks import check_count, check_limit
 from bornlearn.circuits._expansion import expand
 from bornlearn.circuits.sampler_jobs import Job, plan_jobs
-from bornlearn.circuits.sampler_seeds import fresh_seeds, habits_of
+from bornlearn.circuits.sampler_seeds import Habits, fresh_seeds, habits_of, parts_of
 from bornlearn.circuits.states import split_final_measurements
 
 Bits = NDArray[np.uint8]
@@ -56,9 +56,14 @@ class SamplerRunner:
                 f"generate_preset_pass_manager, got {type(pass_manager).__name__}"
             )
         self.sampler, self.pass_manager = sampler, pass_manager
-        self._habits = habits_of(sampler)
+        self._parts = parts_of(sampler)
         self.backend = self._habits.backend
-        self._probed = not self._habits.opaque
+        self._probed = False
+
+    @property
+    def _habits(self) -> Habits:
+        """Read anew each time, since options such as a seed can be set at any moment."""
+        return habits_of(self._parts)
 
     def run(
         self, jobs: Sequence[tuple[QuantumCircuit, int]], rng: np.random.Generator
@@ -98,9 +103,9 @@ class SamplerRunner:
         If Ctrl-C comes while the job is running, it is awaited and its bits are yielded first, as
         they are paid for. A second Ctrl-C abandons them.
         """
-        if not self._probed:
-            self._probe(circuits[0], rng.spawn(1)[0])
         habits = self._habits
+        if habits.opaque and not self._probed:
+            self._probe(circuits[0], rng.spawn(1)[0])
         apart = habits.hardware or habits.pure or shots <= _LONGEST_SHARED_RUN
         # A job that was planned for another sampler may have to run circuit by circuit.
         step = len(circuits) if apart and not habits.solo else 1

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.primitives import BackendSamplerV2, BaseSamplerV2, StatevectorSampler
+from qiskit.primitives import BackendSamplerV2, BasePrimitiveJob, BaseSamplerV2, StatevectorSampler
 from qiskit.providers import BackendV2
 
 _SEED_NAMES = ("seed", "seed_simulator", "random_state")
@@ -58,16 +58,20 @@ class Habits(NamedTuple):
     backend: Any = None
 
 
-def habits_of(sampler: Any) -> Habits:
+def parts_of(sampler: Any) -> list[Any]:
+    """A sampler and the objects that it holds, any of which may have a seed."""
+    return [part for part in _parts(sampler, _WRAPPER_DEPTH, set()) if hasattr(part, "__dict__")]
+
+
+def habits_of(parts: list[Any]) -> Habits:
     """Those of a known sampler, of the known ones inside a wrapper, or the safest guess."""
-    parts = list(_parts(sampler, _WRAPPER_DEPTH, set()))
     if known := [habits for part in parts if (habits := _known(part))]:
         slots, solo, hardware, opaque, pure, backends = zip(*known, strict=True)
         return Habits(sum(slots, ()), any(solo), all(hardware), any(opaque), any(pure), backends[0])
     found = tuple(
         Slot(part, name, isinstance(value, np.random.Generator))
         for part in parts
-        for name, value in getattr(part, "__dict__", {}).items()
+        for name, value in vars(part).items()
         if isinstance(value, np.random.Generator)
         or (name.lstrip("_") in _SEED_NAMES and isinstance(value, int | np.integer))
     )
@@ -101,7 +105,9 @@ def _salt(seed: Any) -> int:
 
 def _parts(thing: Any, depth: int, seen: set[int]) -> Iterator[Any]:
     """An object, and those that it holds."""
-    if id(thing) in seen or isinstance(thing, type | ModuleType | QuantumCircuit | BackendV2):
+    # An old job leads to the sampler that ran it, which need not run the next.
+    passed_over = type | ModuleType | QuantumCircuit | BackendV2 | BasePrimitiveJob
+    if id(thing) in seen or isinstance(thing, passed_over):
         return
     seen.add(id(thing))
     yield thing
