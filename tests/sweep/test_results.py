@@ -50,13 +50,16 @@ def test_a_killed_process_loses_no_finished_trial(path, ran):
     script = """
 import os, sys, bornlearn as bl
 source = bl.Ensemble.from_vectors([[1, 0], [0.6, 0.8]], [0, 1])
-bl.sweep(bl.Measurements.all_paulis(1), source, seeds=5, n_jobs=1, path=sys.argv[1],
+bl.sweep(bl.Measurements.all_paulis(1), source, seeds=5, n_jobs=2, path=sys.argv[1],
          progress=lambda done, total: done == 3 and os._exit(9))
 """
-    assert subprocess.run([sys.executable, "-c", script, path]).returncode == 9
+    # The output stays open, and the run times out, if a worker outlives the sweep.
+    killed = subprocess.run([sys.executable, "-c", script, path], capture_output=True, timeout=300)
+    saved = list(bl.load_sweep(path).seed)
+    assert (killed.returncode, len(saved)) == (9, 3)
     source = bl.Ensemble.from_vectors([[1, 0], [0.6, 0.8]], [0, 1])
     resumed = bl.sweep(bl.Measurements.all_paulis(1), source, seeds=5, n_jobs=1, path=path)
-    assert [trial["seed"] for trial in ran] == [3, 4]
+    assert sorted(saved + [trial["seed"] for trial in ran]) == list(range(5))
     options = {"seeds": 5, "n_jobs": 1, "random_state": resumed.attrs["random_state"]}
     same(resumed, bl.sweep(bl.Measurements.all_paulis(1), source, **options))
 

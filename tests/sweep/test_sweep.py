@@ -1,4 +1,5 @@
 import os
+import time
 from concurrent.futures import Future
 
 import numpy as np
@@ -142,9 +143,13 @@ def test_the_wrong_kind_of_model_or_data_is_refused(qerm, rows):
         bl.sweep(bl.QKNeighborsClassifier(), rows, loss=np.eye(3))
 
 
-def test_a_failure_in_a_worker_names_its_trial():
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_failure_names_its_trial_and_stops_the_other_workers():
+    def job(trial):
+        time.sleep(3_600 / trial["seed"])
+
     with pytest.raises(ValueError, match="trial with seed=0 failed: ZeroDivisionError"):
-        list(run_on_cores(lambda trial: 1 / trial["seed"], [{"seed": 1}, {"seed": 0}], 2))
+        list(run_on_cores(job, [{"seed": seed} for seed in range(50)], 2))
 
 
 def test_a_local_worker_that_dies_ends_the_sweep():

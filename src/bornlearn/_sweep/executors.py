@@ -1,9 +1,13 @@
 """Running trials here, or on another library's executor, and collecting rows as they finish."""
 
+import os
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import contextmanager
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from contextlib import contextmanager, suppress
 from itertools import islice
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from threading import Thread
 from typing import Any
 
 from bornlearn._sweep.grid import name_trial
@@ -13,8 +17,6 @@ Job = Callable[[Row], Row]
 Rows = Generator[Row, None, None]
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-# Workers that a killed sweep leaves behind exit once they have been idle for this long.
-_IDLE_SECONDS = 20
 _QUEUED_FOR_EACH_WORKER = 8
 
 _worker_job: Job
@@ -32,14 +34,14 @@ def run_on_cores(job: Job, trials: list[Row], workers: int) -> Rows:
     """Run the trials in worker processes, each of which receives ``job`` once."""
     from joblib.externals.loky import ProcessPoolExecutor
 
+    # Workers exit when this pipe closes, so that none outlives a sweep that fails or is killed.
+    lifeline, held = Pipe(duplex=False)
     pool = ProcessPoolExecutor(
-        workers, initializer=_keep_job, initargs=(job,), env=_ONE_THREAD, timeout=_IDLE_SECONDS
+        workers, initializer=_start_worker, initargs=(job, lifeline), env=_ONE_THREAD
     )
-    try:
+    with lifeline, pool, held:
         window = _QUEUED_FOR_EACH_WORKER * workers
         yield from collect(lambda trial: pool.submit(_run_kept_job, trial), trials, window)
-    finally:
-        pool.shutdown(kill_workers=True)
 
 
 def collect(submit: Callable[[Row], "Future[Any]"], trials: list[Row], window: int) -> Rows:
@@ -72,14 +74,23 @@ def _naming(trial: Row) -> Iterator[None]:
         raise ValueError(
             "a worker process died, perhaps for lack of memory; try fewer jobs"
         ) from error
+    except CancelledError as error:
+        raise ValueError("the cluster cancelled the trials, or its scheduler was lost") from error
     except Exception as error:
         cause = error if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
         raise ValueError(f"the trial with {name_trial(trial)} failed: {cause}") from error
 
 
-def _keep_job(job: Job) -> None:
+def _start_worker(job: Job, lifeline: Connection) -> None:
     global _worker_job
     _worker_job = job
+    Thread(target=_exit_on_close, args=(lifeline,), daemon=True).start()
+
+
+def _exit_on_close(lifeline: Connection) -> None:
+    with suppress(EOFError, OSError):
+        lifeline.recv_bytes()
+    os._exit(0)
 
 
 def _run_kept_job(trial: Row) -> Row:
