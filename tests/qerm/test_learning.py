@@ -117,6 +117,14 @@ def test_exact_ties_end_within_the_ceiling_even_if_planning_stalls(strategy, mon
     assert found.copies <= bl.plan(candidates, strategy=strategy).copies
 
 
+def test_a_race_survives_an_empty_first_round():
+    experiment = bl.Experiment(Measurements.local_paulis(2, 1), labels=[0, 1])
+    first = experiment.ask()
+    for request in first:
+        experiment.tell(request.id, {})
+    assert sum(r.shots for r in experiment.ask()) == sum(r.shots for r in first)
+
+
 def test_a_weight_2_class_is_learned_on_100_stabilizer_qubits():
     ghz = "H 0\n" + "\n".join(f"CX 0 {q}" for q in range(1, 50)) + "\nH 99\n"
     circuits = [stim.Circuit(ghz + f"H 70\n{flip}CX 70 80") for flip in ("", "X 80\n")]
@@ -271,6 +279,7 @@ def test_the_classifier_works_on_recipes_inside_scikit_learn():
         ({"epsilon": float("nan")}, "epsilon"),
         ({"epsilon": 1e-300}, "epsilon"),
         ({"delta": 1}, "delta"),
+        ({"delta": 1e-310}, "delta"),
         ({"strategy": "best"}, "strategy"),
         ({"max_copies": 0}, "max_copies"),
         ({"loss": [[0, 2], [1, 0]]}, "loss"),

@@ -226,6 +226,12 @@ def test_single_precision_and_typed_digits_are_repaired():
     )
 
 
+def test_a_nearly_sharp_readout_is_not_rounded_to_a_projector():
+    candidates = Measurements.from_povms([[np.diag([0.9949, 0.0051]), np.diag([0.0057, 0.9949])]])
+    source = bl.Ensemble.from_vectors(np.eye(2), [0, 1])
+    assert source.risk(candidates) == pytest.approx([0.0054], abs=1e-4)
+
+
 @pytest.mark.parametrize("qubit_wise", [True, False])
 def test_snapshots_average_to_the_state(qubit_wise):
     frame, state = (

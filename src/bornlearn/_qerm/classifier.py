@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bornlearn._checks import Seed, make_rng
-from bornlearn._qerm.defaults import class_from_spec, default_spec
+from bornlearn._qerm.defaults import class_from_spec, default_cap, default_spec
 from bornlearn._qerm.labels import label_array
 from bornlearn._qerm.learning import learn
 from bornlearn._qerm.measurements.base import Measurements
@@ -72,26 +72,28 @@ class QERMClassifier(ClassifierMixin, BaseEstimator):
         else:
             raise ValueError("sample_weight must be None for States, which are already drawn")
         rng = make_rng(self.random_state)
+        candidates, max_copies = self._class_and_cap(source)
         self.selection_ = learn(
-            self._class_for(source),
+            candidates,
             source,
             epsilon=self.epsilon,
             delta=self.delta,
             strategy=self.strategy,
             loss=self.loss,
-            max_copies=self.max_copies,
+            max_copies=max_copies,
             random_state=rng,
         )
         self.classes_ = label_array(source.labels)
         self._predict_seed = None if self.random_state is None else int(rng.integers(2**63))
         return self
 
-    def _class_for(self, source: Source) -> Any:
-        spec = self.candidates
+    def _class_and_cap(self, source: Source) -> tuple[Any, int | None]:
+        spec, cap = self.candidates, self.max_copies
         if spec is None:
             spec = default_spec(source.n_qubits, len(source.labels))
+            cap = default_cap(spec, source.n_qubits) if cap is None else cap
         named = class_from_spec(spec, source.n_qubits) if isinstance(spec, str) else None
-        return spec if named is None else named
+        return spec if named is None else named, cap
 
     def predict(self, X: Any) -> NDArray[np.generic]:
         """Measure each state, so that the labels are random unless the predictor is certain."""

@@ -97,4 +97,7 @@ def check_priors(priors: Any, labels: Any) -> NDArray[np.float64]:
         raise ValueError(
             f"priors must give each of {given!r} a probability, adding up to 1, got {priors!r}"
         )
+    if by_label is not priors and chances.tolist() != [float(chance) for chance in priors]:
+        # A loss matrix follows the sorted labels, so a bare list could mean either order.
+        raise ValueError(f"priors must be a mapping when labels are not sorted, got {priors!r}")
     return np.asarray(chances / chances.sum())

@@ -17,6 +17,7 @@ from bornlearn._qerm.strategies.checked import Checked
 from bornlearn._qerm.strategies.choice import choose_strategy
 
 MIN_EPSILON = 1e-6
+MIN_DELTA = 1e-100
 
 # Synthesis is slow, and gives general matrices of one size about the same depth.
 _MATRICES_SYNTHESISED = 4
@@ -47,7 +48,11 @@ class Plan:
 
     @cached_property
     def two_qubit_depth(self) -> int:
-        """The most layers of two-qubit gates in a setting; of dense matrices, in the first four."""
+        """The most layers of two-qubit gates in the settings that are known beforehand.
+
+        A race designs more as it goes, and a fitted POVM's own circuit is not known yet. Of dense
+        matrices, only the first four are synthesised.
+        """
         settings = list(self._cost.settings())
         dense = (setting for setting in settings if isinstance(setting, MatrixSetting))
         others = [setting for setting in settings if not isinstance(setting, MatrixSetting)]
@@ -75,14 +80,15 @@ def pose_problem(
     """Check the arguments that `plan`, `learn` and `Experiment` share."""
     check_candidates(candidates)
     ordered = encode_labels(candidates._usual_labels() if labels is None else labels)[0]
-    if check_fraction("epsilon", epsilon) < MIN_EPSILON:
-        raise ValueError(f"epsilon must be at least {MIN_EPSILON:g}, got {epsilon!r}")
+    for name, value, least in ("epsilon", epsilon, MIN_EPSILON), ("delta", delta, MIN_DELTA):
+        if check_fraction(name, value) < least:
+            raise ValueError(f"{name} must be at least {least:g}, got {value!r}")
     return Problem(
         candidates._for_labels(ordered),
         ordered,
         check_loss(loss, len(ordered)),
         float(epsilon),
-        check_fraction("delta", delta),
+        float(delta),
         bool(qubit_wise),
         bool(noisy),
         np.inf if max_copies is None else check_count("max_copies", max_copies),

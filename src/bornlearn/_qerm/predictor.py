@@ -1,6 +1,6 @@
 """A chosen measurement, ready to use."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -85,6 +85,8 @@ class Predictor:
         """The label for one bit string from `circuit`, or an array of labels for several."""
         if isinstance(bits, str):
             return self.decide([bits]).tolist()[0]
+        if not isinstance(bits, Iterable):
+            raise ValueError(f"bits must be a bit string or a list of them, got {bits!r}")
         distinct, inverse = np.unique(np.array(list(bits), str), return_inverse=True)
         outcomes = Counts.from_mapping({0: dict.fromkeys(distinct.tolist(), 1)}, [0], self._setting)
         return label_array(self.labels)[self._rule.decide(outcomes.outcomes)[inverse]]

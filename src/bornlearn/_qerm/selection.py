@@ -20,7 +20,7 @@ _PLAIN_FIELDS: dict[str, type] = {
 
 
 class Leader(NamedTuple):
-    """A leading candidate, with its estimated risk and the bounds that the strategy kept."""
+    """A leading candidate's estimated risk. All leaders' bounds hold at once, but for δ/2."""
 
     name: str
     estimate: float

@@ -67,6 +67,10 @@ class Partition:
             self._settings[group] = self._owner._joint(self.groups[group], self.qubit_wise)
         return Batch(self._settings[group], shots, self.groups[group])
 
+    def settings(self) -> list[Setting]:
+        """Every group's setting."""
+        return [self.batch(group, 0).setting for group in range(len(self.groups))]
+
     def batches(self, shots: Iterable[int]) -> list[Batch]:
         """A batch for each group that has any shots."""
         return [self.batch(group, int(count)) for group, count in enumerate(shots) if count]

@@ -25,6 +25,7 @@ MAX_POVM_ENTRIES = 2**26
 
 # Effects this close to a POVM are repaired: single precision, or four typed digits.
 _INPUT_TOLERANCE = 1e-3
+_LARGEST_ROUNDING = 3e-4
 # A group is measured jointly if that moves no risk by more than this, which is charged to epsilon.
 _LARGEST_RESIDUAL = 1e-4
 _ROUNDING = 1e-10
@@ -176,7 +177,8 @@ def _repaired(povm: Matrices, name: str) -> Matrices:
     if values.min() < -_INPUT_TOLERANCE:
         raise ValueError(f"{name} must be positive, but has the eigenvalue {values.min():.2g}")
     # A projector that lost digits is restored to a projector.
-    sharp = np.abs(values - values.round()).max() < 10 * max(skew, excess, -values.min(), 1e-7)
+    defect = max(skew, excess, -values.min(), 1e-7)
+    sharp = np.abs(values - values.round()).max() < min(10 * defect, _LARGEST_ROUNDING)
     values = values.round() if sharp else values.clip(0)
     povm = vectors * values[:, None] @ vectors.conj().swapaxes(1, 2)
     totals, axes = np.linalg.eigh(povm.sum(axis=0))

@@ -19,7 +19,7 @@ def choose_strategy(name: str, problem: Problem) -> Strategy:
     """The strategy called ``name``, chosen from the class alone."""
     name, candidates = check_choice("strategy", name, STRATEGIES), problem.candidates
     if not isinstance(candidates, Listed):
-        if name in ("naive", "paper", "pairs"):
+        if name not in ("auto", "race", "fixed"):
             raise ValueError(f"strategy {name!r} needs a listed class; use 'race' or 'fixed'")
         staged, fixed = StagedFit(problem), FixedFit(problem)
         # Where one test of a fit costs as much as the worst case itself, staging cannot pay.

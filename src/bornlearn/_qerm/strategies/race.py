@@ -34,9 +34,10 @@ from bornlearn._qerm.strategies.base import (
 from bornlearn._qerm.strategies.pace import FIRST_SHOTS, MIXTURE_COST, growth_limit, overshoot
 
 _UPPER_SHARE, _LOWER_SHARE, _PAIRED_SHARE = 0.3, 0.45, 0.25
-_LEADER_SHARE = 0.2
-_PRICED = 200
-_LEAST_ROUND = 0.015
+# Shares of the copies spent so far: what the leader may add in a round, and the least round.
+_LEADER_SHARE, _LEAST_ROUND = 0.2, 0.015
+# Options are priced on this many of the largest needs, rounded to this many steps.
+_PRICED, _PRICE_STEPS = 100, 20
 
 
 class Race(TallyStrategy):
@@ -67,7 +68,9 @@ class Race(TallyStrategy):
     def cost(self) -> Cost:
         # Adaptive rounds may spend as much as the last round might.
         cover = self._decisive_cover
-        return cost_of(cover, 2 * total_copies(cover), MAX_ROUNDS, self.partition)
+        cost = cost_of(cover, 2 * total_copies(cover), MAX_ROUNDS, self.partition)
+        # Later rounds may entangle even where the cover does not, about as deeply as the groups.
+        return cost._replace(settings=self.partition.settings)
 
     def ask(self, budget: float, rng: np.random.Generator) -> list[Batch]:
         if not len(self._doubtful) or budget < 1:
@@ -92,7 +95,7 @@ class Race(TallyStrategy):
     def _needs(self) -> tuple[Indices, Floats]:
         """The leader and the rivals in doubt, and how many more observations each should get."""
         if not self._spent:
-            return self._doubtful, np.full(self.size, min(FIRST_SHOTS, self._decisive), float)
+            return np.arange(self.size), np.full(self.size, min(FIRST_SHOTS, self._decisive), float)
         wanted = np.append(self._doubtful, self._leader)
         n, means = self.tally.n[wanted], self.tally.means[wanted]
         # A rival that reads better than the leader is planned for as a tie.
@@ -112,10 +115,11 @@ class Race(TallyStrategy):
         extra[:-1] = np.maximum(extra[:-1], least)
         return wanted, np.minimum(extra, allowed)
 
-    def _rough_cost(self, wanted: Indices, extra: Floats) -> int:
+    def _rough_cost(self, wanted: Indices, extra: Floats) -> float:
         """The cost of the largest needs alone, which is quick to find and most of the whole."""
         neediest = np.argpartition(-extra, min(_PRICED, len(extra) - 1))[:_PRICED]
-        return total_copies(self._cover(wanted[neediest], extra[neediest]))
+        unit = max(extra.max() / _PRICE_STEPS, 1.0)
+        return unit * total_copies(self._cover(wanted[neediest], np.round(extra[neediest] / unit)))
 
     def _needs_at(self, aim: float, n: Floats, means: Floats, by_pairs: Floats) -> Floats:
         """Observations to add if the leader (last) is to get the upper bound ``aim``."""

@@ -73,6 +73,8 @@ class DenseShadow(ListedStrategy):
     survives_noise = False
     #: The share of δ that the fixed-size bound may use.
     delta_share = 1.0
+    #: How many sample sizes the data could lead the run to stop at.
+    stopping_sizes = 1
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -108,7 +110,10 @@ class DenseShadow(ListedStrategy):
 
     def verdict(self) -> Verdict:
         estimates = self.estimates
-        index, radius = int(estimates.argmin()), bernstein_radius(self.shots, *self._spread)
+        index = int(estimates.argmin())
+        # Both tails of every candidate, at every size where the run might have stopped.
+        confidence = log(4 * self.size * self.stopping_sizes / self.problem.delta)
+        radius = bernstein_radius(self.shots, *self._spread[:2], confidence)
         leaders = self.leaders(
             index, estimates, lambda k: estimates[k] + np.array([-1, 1]) * radius
         )

@@ -20,6 +20,7 @@ class SharedRace(DenseShadow):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self._paired_confidence = log(self.size / ((1 - self.delta_share) * problem.delta))
+        self.stopping_sizes = self.needed
         self._rounds, self._reached, self._in_doubt = 0, 1.0, self.size
         self._aim = FIRST_SHOTS * max(1.0, 4 * self.losses.variance)
 

@@ -68,7 +68,7 @@ class Paper(SingleRound):
             sum(self._shots),
             1,
             len(groups),
-            lambda: (self.partition.batch(group, 0).setting for group in range(len(groups))),
+            self.partition.settings,
             lambda: [group.copy() for group in groups],
         )
 
