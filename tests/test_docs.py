@@ -14,7 +14,7 @@ def blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
@@ -35,3 +35,13 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+@each_page
+def test_named_code_and_tests_exist(page):
+    folders = r"_\w+|circuits|cli|files|knn|physics|qerm|benchmarks|examples|tests"
+    for path, test in re.findall(rf"`((?:{folders})/[\w/]+\.py)(?:::(\w+))?`", page.read_text()):
+        places = [base / path for base in (ROOT, ROOT / "src" / "bornlearn", ROOT / "tests")]
+        texts = [place.read_text() for place in places if place.exists()]
+        assert texts, path
+        assert not test or any(f"def {test}(" in text for text in texts), test
