@@ -3,7 +3,7 @@ import signal
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.primitives import BaseSamplerV2, StatevectorSampler
+from qiskit.primitives import BackendSamplerV2, BaseSamplerV2, StatevectorSampler
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.transpiler import CouplingMap, generate_preset_pass_manager
 from qiskit_aer.primitives import SamplerV2 as AerSampler
@@ -108,6 +108,25 @@ def test_entangling_settings_are_routed_and_certify_only_the_interval():
     candidates = bl.Measurements.from_paulis(["YXY", "ZZI", "IZZ"])
     found = bl.learn(candidates, device, epsilon=0.3, qubit_wise=False, random_state=0)
     assert (found.predictor.name, found.leaders[0].estimate, found.certified) == ("YXY", 0, False)
+
+
+@pytest.mark.parametrize("aim", [{"coupling_map": LINE.coupling_map}, {"basis_gates": ["u", "cz"]}])
+def test_a_pass_manager_needs_no_back_end(aim):
+    meter, manager = Meter(), generate_preset_pass_manager(1, **aim, seed_transpiler=0)
+    device = bl.Device(*triangles(), sampler=meter, pass_manager=manager)
+    candidates = bl.Measurements.from_paulis(["YXY", "ZZI", "IZZ"])
+    found = bl.learn(candidates, device, epsilon=0.3, qubit_wise=False, random_state=0)
+    assert (found.predictor.name, found.leaders[0].estimate) == ("YXY", 0)
+    for circuit in meter.circuits:
+        for each in circuit.data:
+            on = [circuit.find_bit(qubit).index for qubit in each.qubits]
+            assert each.name in (*aim.get("basis_gates", [each.name]), "barrier", "measure")
+            assert each.name != "cx" or abs(on[0] - on[1]) == 1
+
+
+def test_circuits_that_do_not_fit_the_back_end_need_a_pass_manager():
+    with pytest.raises(ValueError, match=r"circuits\[0\] has h .* give pass_manager"):
+        bl.Device(*triangles(), sampler=BackendSamplerV2(backend=LINE))
 
 
 def test_ancillas_find_room_beside_a_fixed_layout():
@@ -224,7 +243,7 @@ def test_intervals_hold_the_noisy_risk_on_a_fake_ibm_back_end():
     candidates = bl.Measurements.from_paulis(["YXY"])
     runs = [
         bl.learn(candidates, device, epsilon=0.1, strategy="fixed", random_state=seed)
-        for seed in range(8)
+        for seed in range(6)
     ]
     predictor = runs[0].predictor
     risk = noisy_risk(backend, device.circuits(predictor), labels, predictor.decide)

@@ -63,6 +63,8 @@ class Experiment:
         resume it, as does `open`, and others are refused. Several processes may hold one folder.
     """
 
+    _built: Checked | None
+
     def __init__(
         self,
         candidates: Measurements,
@@ -119,7 +121,7 @@ class Experiment:
 
     def _forget(self) -> None:
         self._ledger = Ledger(self.labels, self._terms["tag"])
-        self._built: Checked | None = None
+        self._built = None
         self._rounds_observed = 0
         self._unsaved = False
 

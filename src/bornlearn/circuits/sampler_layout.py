@@ -36,6 +36,8 @@ class Layouts:
         self.n_qubits = _width(self._given[0])
         self._bodies = [_body(circuit) for circuit in self._given]
         self._target = _target_of(pass_manager, backend)
+        if pass_manager is None and self._target is not None:
+            _check_native(self._bodies, self._target)
         # What another run of the transpiler might do differently, and so is kept in a folder.
         self._kept: dict[str, QuantumCircuit] = {}
         self._tails: dict[tuple[str, tuple[int, ...]], QuantumCircuit] = {}
@@ -115,9 +117,13 @@ class Layouts:
 
     def _router(self, on: tuple[int, ...]) -> Any:
         if on not in self._routers:
+            assert self._target is not None
+            # A pass manager that was given couplings alone has only a stand-in for a target.
+            has_gates = "measure" in self._target.operation_names
             self._routers[on] = generate_preset_pass_manager(
                 optimization_level=1,
-                target=self._target,
+                target=self._target if has_gates else None,
+                coupling_map=None if has_gates else self._target.build_coupling_map(),
                 initial_layout=list(on),
                 seed_transpiler=0,
                 qubits_initially_zero=False,
@@ -184,6 +190,18 @@ def _body(circuit: QuantumCircuit) -> QuantumCircuit:
     for instruction, on, into in leaves:
         body.append(instruction.operation, on, into)
     return body
+
+
+def _check_native(bodies: Sequence[QuantumCircuit], target: Target) -> None:
+    """Some noisy simulators would run a gate that their back end lacks, and without noise."""
+    for row, body in enumerate(bodies):
+        for each in body.data:
+            on = tuple(body.find_bit(qubit).index for qubit in each.qubits)
+            if each.name != "barrier" and not target.instruction_supported(each.name, on):
+                raise ValueError(
+                    f"circuits[{row}] has {each.name} on qubits {on}, which the back end lacks; "
+                    "give pass_manager=generate_preset_pass_manager(1, backend)"
+                )
 
 
 def _side_by_side(first: QuantumCircuit, second: QuantumCircuit) -> QuantumCircuit:

@@ -4,8 +4,9 @@ Risks are estimated label by label and then weighted by the priors, so it does n
 label has a larger share of one basis than of another.
 """
 
+from collections.abc import Callable
 from math import log
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -81,7 +82,9 @@ class _Judge:
             float(min(mean + radius, high + self._margin, 1)),
         )
 
-    def leaders(self, evidence: _Evidence, winner: int, name: Any) -> tuple[Leader, ...]:
+    def leaders(
+        self, evidence: _Evidence, winner: int, name: Callable[[int], str]
+    ) -> tuple[Leader, ...]:
         estimates = self.estimates(evidence)
         best = np.argsort(self.uppers(evidence), kind="stable")[:_LEADERS_KEPT].tolist()
         return tuple(
@@ -158,10 +161,8 @@ def _among_listed(candidates: Listed, problem: Problem, records: Records) -> _Ch
     evidence = _Evidence.of(confusions[covered], problem.loss)
     judge = _Judge(records, problem, log(len(covered)), slack)
     place = int(judge.uppers(evidence).argmin())
-    index, leaders = (
-        int(covered[place]),
-        judge.leaders(evidence, place, lambda k: candidates._name(covered[k])),
-    )
+    index = int(covered[place])
+    leaders = judge.leaders(evidence, place, lambda k: candidates._name(int(covered[k])))
     recorded = circuit(index)
     setting, rule = recorded or candidates._alone(index)
     confusion = _at_priors(confusions[index], records)
@@ -191,7 +192,8 @@ def _among_rules(candidates: AllRules, problem: Problem, records: Records) -> _C
     rule = CheapestRule(rule.model, rule.loss, 2**n > int(shots[basis].sum()))
     confusion, evidence = _confusion(rule), floors._replace(losses=floors.losses.copy())
     evidence.losses[place] = _Evidence.of(confusion[None], problem.loss).losses[0]
-    leaders = judge.leaders(evidence, place, lambda k: f"rule in {settings[covered[k]].basis}")
+    names = [f"rule in {settings[b].basis}" for b in covered]
+    leaders = judge.leaders(evidence, place, names.__getitem__)
     ranked = dict.fromkeys([basis, *covered[np.argsort(judge.estimates(floors), kind="stable")]])
     predictor = Predictor(
         *(leaders[0].name, problem.labels, settings[basis], rule, problem.loss),

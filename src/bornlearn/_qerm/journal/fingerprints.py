@@ -48,4 +48,4 @@ def _of_ensemble(source: Ensemble) -> tuple[Any, Any]:
         np.abs(bank.components.vectors @ np.exp(1j * (index + 1.0) ** power)) ** 2
         for power in (1.1, 1.3)
     ]
-    return "vectors", [np.bincount(labels, weights * each) for each in (1, *overlaps)]
+    return "vectors", [source.priors, *(np.bincount(labels, weights * each) for each in overlaps)]

@@ -156,7 +156,8 @@ def _digits(name: str, texts: Any, alphabet: str, width: int | None) -> NDArray[
     if not listed:
         raise ValueError(f"{name} must be a list of strings that is not empty, got {texts!r:.60}")
     places: dict[str, int] = {}
-    tidy, inverse = [], []
+    tidy: list[str] = []
+    inverse = []
     for row, text in enumerate(listed):
         if not isinstance(text, str) or text not in places:
             word = text.replace(" ", "").upper() if isinstance(text, str) else ""
