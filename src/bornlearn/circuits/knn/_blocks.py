@@ -5,11 +5,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 from qiskit import QuantumCircuit, QuantumRegister
-from qiskit.circuit import Gate, Qubit
+from qiskit.circuit import CircuitInstruction, Gate, Qubit
+from qiskit.circuit.library import UnitaryGate
+from qiskit.quantum_info import Operator
 
 from bornlearn.circuits._expansion import expand
 
 Wires: TypeAlias = Sequence[Qubit]
+
+# Wide enough for one table of a tiny instance. Wider matrices cost what they save.
+_FUSED_QUBITS = 4
 
 
 class Block(Gate):
@@ -93,11 +98,24 @@ def prefixes_below(qubits: Wires, limit: int) -> Iterator[tuple[Wires, int]]:
             yield qubits[place:], (limit >> place) - 1
 
 
-def unbox(circuit: QuantumCircuit) -> QuantumCircuit:
-    """``circuit`` with its blocks opened. Simulators apply a multiply controlled X in one step."""
-    leaves, phase = expand(circuit, lambda each: each.is_standard_gate() or each.name == "mcx")
+def unbox(circuit: QuantumCircuit, *, fuse: bool = False) -> QuantumCircuit:
+    """``circuit`` with its blocks opened, or with the narrow ones fused into matrices.
+
+    A multiply controlled X stays whole, since simulators apply it in one step.
+    """
+
+    def is_gate(step: CircuitInstruction) -> bool:
+        return step.is_standard_gate() or step.name == "mcx"
+
+    widest = _FUSED_QUBITS if fuse else 0
+    leaves, phase = expand(circuit, lambda step: is_gate(step) or len(step.qubits) <= widest)
     flat, qubits = circuit.copy_empty_like(), circuit.qubits
     flat.global_phase = phase
-    for instruction, on, _ in leaves:
-        flat.append(instruction.replace(qubits=[qubits[q] for q in on]), copy=False)
+    matrices: dict[int, UnitaryGate] = {}
+    for step, on, _ in leaves:
+        if not is_gate(step):
+            if id(body := step.operation.definition) not in matrices:
+                matrices[id(body)] = UnitaryGate(Operator(unbox(body)))
+            step = step.replace(operation=matrices[id(body)])
+        flat.append(step.replace(qubits=[qubits[q] for q in on]), copy=False)
     return flat

@@ -101,6 +101,9 @@ class SearchCircuits:
     distance : QuantumCircuit
         From `estimated_distance` or `squared_distance`.
     n_rows : int
+    fuse : bool, default=False
+        In `read` and `round`, multiply out each block of up to four qubits. A simulator runs that
+        about three times faster, but its noise model would not see the gates.
 
     Attributes
     ----------
@@ -110,7 +113,7 @@ class SearchCircuits:
         Hadamards on ``index``, then ``distance``.
     """
 
-    def __init__(self, distance: QuantumCircuit, n_rows: int) -> None:
+    def __init__(self, distance: QuantumCircuit, n_rows: int, *, fuse: bool = False) -> None:
         self._sizes, self.n_rows = sizes_of(distance), check_count("n_rows", n_rows)
         self._output = "reading" if "reading" in self._sizes else "estimate"
         p = bits_to_address(self.n_rows)
@@ -118,7 +121,7 @@ class SearchCircuits:
             raise ValueError(
                 f"distance must have a reading and an index of {p} qubits, got {self._sizes}"
             )
-        self.distance = distance
+        self.distance, self._fuse = distance, fuse
         self.preparation = blank("preparation", **self._sizes)
         self.preparation.h(wires(distance, "index"))
         self.preparation.append(Block(distance), distance.qubits)
@@ -165,7 +168,7 @@ class SearchCircuits:
 
     @cached_property
     def _opened(self) -> dict[str, QuantumCircuit]:
-        distance = unbox(self.distance)
+        distance = unbox(self.distance, fuse=self._fuse)
         preparation = blank("preparation", **self._sizes)
         preparation.h(wires(preparation, "index"))
         preparation.compose(distance, inplace=True, copy=False)

@@ -1,0 +1,246 @@
+"""The bill: what a query costs with each oracle and kind of memory, beside classical search."""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bornlearn._checks import check_choice, check_count, check_limit
+from bornlearn._knn.bill_text import bill_text
+from bornlearn._knn.design import ORACLES, Registers, Settings, typical_registers
+from bornlearn._knn.distances import lengths
+from bornlearn._knn.index import Index
+from bornlearn._knn.metric import MAX_FEATURES
+from bornlearn._knn.oracles import TABLE_ORACLES, ArithmeticOracle
+from bornlearn._knn.prices import MEMORIES, SYNTHESES, T_PER_TOFFOLI, Cost
+from bornlearn._knn.query_cost import (
+    MAX_ROWS,
+    BreakEven,
+    Classical,
+    classical_search,
+    first_break_even,
+    mean_calls,
+    step_costs,
+)
+from bornlearn._knn.search import Schedule, certified_schedule, check_neighbors
+
+_WIDTHS = ("phase_bits", "amplitude_bits", "word_bits")
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """One query's cost with one oracle and one kind of memory.
+
+    Attributes
+    ----------
+    memory : {"qram", "unary", "select-swap"}
+    steps : dict
+        The `Cost` of "A1" (loading), "A2" (distances) and "A3" (search).
+    """
+
+    memory: str
+    registers: Registers = field(repr=False)
+    settings: Settings = field(repr=False)
+    condition: float = field(repr=False)
+
+    @property
+    def oracle(self) -> str:
+        """The oracle's name."""
+        return self.registers.oracle
+
+    @property
+    def overridden(self) -> bool:
+        """Whether a register was set by hand, so that the tolerance is not promised."""
+        own = self.settings
+        if self.oracle == "arithmetic":
+            return False
+        return bool(
+            own.amplitude_bits or own.repeats or (self.oracle == "phase" and own.phase_bits)
+        )
+
+    @cached_property
+    def steps(self) -> dict[str, Cost]:
+        return step_costs(self.registers, self.memory, self.settings.delta)
+
+    @property
+    def total(self) -> Cost:
+        """The sum of the steps."""
+        return sum(self.steps.values(), Cost())
+
+    @cached_property
+    def break_even(self) -> BreakEven:
+        """Where four T gates, a Toffoli's worth, would stand in for one classical multiply-add."""
+        rows = first_break_even(self._ratio, self.registers.schedule.n_neighbors)
+        # √M calls cost at least M if each takes √M gates. Look-ups built from gates do. So does
+        # amplitude estimation in one or two dimensions, where rows are 1/√M apart or closer.
+        estimated = self.oracle in ("phase", "amplitude") and self.settings.amplitude_bits is None
+        hopeless = self.memory != "qram" or (estimated and self.registers.n_features <= 2)
+        return BreakEven(rows, never=rows is None and hopeless)
+
+    def _ratio(self, n_rows: int) -> float:
+        try:
+            grown = replace(self, registers=self._grown(n_rows))
+        except ValueError:
+            # The registers would pass their limits.
+            return math.inf
+        return grown.total.t_gates / T_PER_TOFFOLI / classical_search(grown.registers).multiply_adds
+
+    def _grown(self, n_rows: int) -> Registers:
+        """These registers for another number of rows, each moved as for a Gaussian table."""
+        own, k = self.registers, self.registers.schedule.n_neighbors
+        schedule = certified_schedule(n_rows, k, self.settings.delta)
+        grown = replace(own, schedule=schedule, repeats=self.settings.repeats or schedule.repeats)
+        if self.oracle == "fidelity":
+            return grown
+        before, after = (
+            typical_registers(count, own.n_features, k, self.condition, self.settings)
+            for count in (own.schedule.n_rows, n_rows)
+        )
+        moved: dict[str, Any] = {
+            name: max(bits + getattr(after, name) - getattr(before, name), 1)
+            for name in _WIDTHS
+            if (bits := getattr(own, name))
+        }
+        return replace(grown, **moved)
+
+    def to_dict(self) -> dict[str, Any]:
+        """This estimate as plain data."""
+        return {
+            "oracle": self.oracle,
+            "memory": self.memory,
+            "registers": {name: getattr(self.registers, name) for name in (*_WIDTHS, "repeats")},
+            "overridden": self.overridden,
+            "steps": {name: _plain(cost) for name, cost in self.steps.items()},
+            "total": _plain(self.total),
+            "break_even": _plain_break_even(self.break_even),
+        }
+
+
+def _plain(cost: Cost) -> dict[str, int]:
+    return {"qubits": cost.qubits} | asdict(cost)
+
+
+def _plain_break_even(point: BreakEven) -> dict[str, Any]:
+    return point._asdict() | {"text": str(point)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bill:
+    """What one query costs. Print it, or take one `Estimate` as ``bill[oracle, memory]``.
+
+    Attributes
+    ----------
+    estimates : tuple of Estimate
+        One for each oracle and each of the memories "qram", "unary" and "select-swap".
+    refused : dict
+        For each oracle whose registers would pass their limits, the reason.
+    """
+
+    estimates: tuple[Estimate, ...]
+    refused: dict[str, str]
+
+    def __getitem__(self, key: tuple[str, str]) -> Estimate:
+        if not isinstance(key, tuple) or len(key) != 2:
+            raise ValueError(f"a bill takes [oracle, memory], got {key!r}")
+        by_key = {(each.oracle, each.memory): each for each in self.estimates}
+        check_choice("oracle", key[0], dict.fromkeys(oracle for oracle, _ in by_key))
+        check_choice("memory", key[1], MEMORIES)
+        return by_key[key]
+
+    @property
+    def oracle_calls(self) -> int:
+        """The mean for one query, which is the same for every oracle."""
+        return self.estimates[0].total.oracle_calls
+
+    @property
+    def classical(self) -> Classical:
+        """The ``distances``, ``multiply_adds`` and ``setup`` of exact classical search."""
+        return classical_search(self.estimates[0].registers)
+
+    @cached_property
+    def calls_break_even(self) -> BreakEven:
+        """Where the oracle calls fall to the number of rows."""
+        first = self.estimates[0]
+        k, delta = first.registers.schedule.n_neighbors, first.settings.delta
+        return BreakEven(
+            first_break_even(lambda m: mean_calls(certified_schedule(m, k, delta)) / m, k)
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole bill as numbers, text, lists and dictionaries, ready for JSON or a page."""
+        first = self.estimates[0]
+        return {
+            "rows": first.registers.schedule.n_rows,
+            "features": first.registers.n_features,
+            "neighbors": first.registers.schedule.n_neighbors,
+            "condition": None if first.oracle == "fidelity" else first.condition,
+            "tolerance": float(first.settings.tolerance),
+            "delta": float(first.settings.delta),
+            "oracle_calls": self.oracle_calls,
+            "calls_break_even": _plain_break_even(self.calls_break_even),
+            "classical": self.classical._asdict(),
+            "estimates": [each.to_dict() for each in self.estimates],
+            "refused": dict(self.refused),
+            "syntheses": dict(SYNTHESES),
+        }
+
+    def __repr__(self) -> str:
+        return bill_text(self.to_dict())
+
+
+def shape_bill(
+    n_rows: int, n_features: int, n_neighbors: int, condition: float, settings: Settings
+) -> Bill:
+    """The bill for a Gaussian table known by its shape and its covariance's condition number."""
+    for name, count, limit in (("rows", n_rows, MAX_ROWS), ("features", n_features, MAX_FEATURES)):
+        check_limit(f"the number of {name}", check_count(name, count), limit, "ask for fewer")
+    check_neighbors("neighbors", n_neighbors, n_rows)
+    return _bill(
+        lambda own: typical_registers(n_rows, n_features, n_neighbors, condition, own),
+        settings,
+        float(condition),
+    )
+
+
+def index_bill(index: Index, schedule: Schedule) -> Bill:
+    """The bill for fitted rows, and a query at the row of median Mahalanobis length."""
+    rows, metric = _stored_rows(index), index.metric
+    if metric is None:
+        registers = index.oracle.design(rows[0], schedule).registers
+        return Bill(tuple(Estimate(name, registers, index.settings, 1.0) for name in MEMORIES), {})
+    spectrum, slack = metric.spectrum, index.settings.tolerance * index.spacing
+    query = rows[np.argsort(lengths(rows @ spectrum.whitener))[len(rows) // 2]]
+
+    def registers_for(own: Settings) -> Registers:
+        oracle = TABLE_ORACLES[own.oracle](rows, spectrum, slack, own)
+        return oracle.design(query, schedule).registers
+
+    return _bill(registers_for, index.settings, float(spectrum.values[-1] / spectrum.values[0]))
+
+
+def _stored_rows(index: Index) -> np.ndarray:
+    """The standardised rows or the states. The arithmetic oracle keeps them only as codes."""
+    oracle: Any = index.oracle
+    if isinstance(oracle, ArithmeticOracle):
+        return oracle.screened.rows @ np.linalg.inv(oracle.encoder)
+    return oracle.states if index.metric is None else oracle.rows
+
+
+def _bill(
+    registers_for: Callable[[Settings], Registers], settings: Settings, condition: float
+) -> Bill:
+    estimates, refused = [], {}
+    for oracle in ORACLES:
+        own = replace(settings, oracle=oracle)
+        try:
+            registers = registers_for(own)
+        except ValueError as error:
+            refused[oracle] = str(error)
+        else:
+            estimates += [Estimate(memory, registers, own, condition) for memory in MEMORIES]
+    if not estimates:
+        raise ValueError(refused[settings.oracle])
+    return Bill(tuple(estimates), refused)
