@@ -58,3 +58,14 @@ def test_uneven_shortfalls_and_surpluses_do_not_tilt_the_priors():
     assert misses(runs, lambda _: 0.2 * 0.5) <= ALLOWED
     # The planted fault is to weigh the labels as they were delivered.
     assert misses(runs, lambda _: 0.6 / 1.4 * 0.5) > ALLOWED
+
+
+@pytest.mark.parametrize("options", [{}, {"strategy": "fixed"}, {"priors": [0.5, 0.5]}])
+def test_an_apparatus_that_always_rounds_its_shots_down_still_finishes(options):
+    candidates = bl.Measurements.all_paulis(1)
+    experiment = bl.Experiment(candidates, labels=[0, 1], epsilon=0.2, random_state=0, **options)
+    for _ in range(200):
+        for request in experiment.ask():
+            asked = request.shots_by_label or {request.id % 2: request.shots}
+            experiment.tell(request.id, {y: {str(y): n // 3} for y, n in asked.items()})
+    assert experiment.selection.certified

@@ -16,6 +16,7 @@ from bornlearn._cli.qerm_options import (
     split_labels,
     summarise,
 )
+from bornlearn._cli.reporting import ReportOption, check_report, save_report
 from bornlearn._cli.table_options import (
     DecimalOption,
     DelimiterOption,
@@ -197,17 +198,27 @@ def tell(
 
 
 @lab.command()
-def status(folder: FolderArgument, output: SaveOption = None, as_json: JsonOption = False) -> None:
+def status(
+    folder: FolderArgument,
+    output: SaveOption = None,
+    report: ReportOption = None,
+    as_json: JsonOption = False,
+) -> None:
     """Show how far an experiment is, or its selection once it is done."""
     from bornlearn._files.output import check_target
     from bornlearn._qerm.experiment import Experiment
     from bornlearn._qerm.journal.store import FILE_NAME
 
     experiment = Experiment.open(folder)
+    check_report(report, [folder / FILE_NAME], output)
     if output is not None:
         check_target(output, [folder / FILE_NAME])
         experiment.selection.save(output)
     _show(experiment, folder, as_json)
+    if report is not None:
+        from bornlearn._report.qerm_page import experiment_part
+
+        save_report(report, experiment_part(experiment, {"Folder": folder}))
 
 
 def _show(experiment: "Experiment", folder: Path, as_json: bool, /, **extra: Any) -> None:

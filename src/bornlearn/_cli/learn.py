@@ -1,6 +1,5 @@
 """``bornlearn learn``."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,6 +19,7 @@ from bornlearn._cli.qerm_options import (
     split_labels,
     summarise,
 )
+from bornlearn._cli.reporting import ReportOption, check_report, save_report
 from bornlearn._cli.table_options import (
     DecimalOption,
     DelimiterOption,
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from bornlearn._qerm.selection import Selection
     from bornlearn._qerm.sources.ensemble import Ensemble
     from bornlearn._qerm.sources.records import Records
+    from bornlearn._report.yardsticks import Truth
 
 
 def learn(
@@ -50,6 +51,7 @@ def learn(
         Path | None, typer.Option(help="Keep the counts here. The same command again resumes.")
     ] = None,
     output: SaveOption = None,
+    report: ReportOption = None,
     encoding: EncodingOption = None,
     delimiter: DelimiterOption = None,
     decimal: DecimalOption = None,
@@ -67,6 +69,8 @@ def learn(
     from bornlearn._qerm import learning
     from bornlearn._qerm.defaults import default_cap, default_spec
     from bornlearn._qerm.journal.store import FILE_NAME
+    from bornlearn._report.seeds import shown_seed
+    from bornlearn._report.yardsticks import truth_of
 
     options = TableOptions(
         encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet
@@ -83,6 +87,10 @@ def learn(
         source, notes, inputs = files.ensemble(), list(files.notes), files.paths
     if output is not None:
         check_target(output, [*inputs, candidates, folder and folder / FILE_NAME])
+    check_report(report, [*inputs, candidates], output, folder, folder and folder / FILE_NAME)
+    # A folder is resumed by the same arguments, so it must not be given a fresh seed each time.
+    if report is not None and folder is None and not recorded:
+        seed = shown_seed(seed)
     if candidates is None:
         candidates = default_spec(source.n_qubits, len(source.labels))
         if recorded and candidates == "povms":
@@ -91,9 +99,10 @@ def learn(
         cap = None if recorded else default_cap(candidates, source.n_qubits)
         if max_copies is None and (max_copies := cap):
             notes.append(f"Spending at most {max_copies:,} copies; --max-copies changes that.")
+    chosen = read_candidates(candidates, source.n_qubits)
     with progress("Measuring") as update:
         found = learning.learn(
-            read_candidates(candidates, source.n_qubits),
+            chosen,
             source,
             epsilon=epsilon,
             delta=delta,
@@ -108,23 +117,30 @@ def learn(
         found.save(output)
     for text in notes:
         note(text)
-    _show(found, source, candidates, as_json)
+    truth = truth_of(found, source)
+    _show(found, truth, candidates, as_json)
+    if report is not None:
+        from bornlearn._report.qerm_page import qerm_part
+
+        unseeded = f"none; {'the records hold' if recorded else 'the folder keeps'} every count"
+        part = qerm_part(
+            found,
+            chosen,
+            truth,
+            seed=unseeded if recorded or seed is None else seed,
+            qubit_wise=qubit_wise or None,
+            facts={"Data": data, "Candidates": candidates, "Most copies": max_copies},
+            notes=notes,
+        )
+        save_report(report, part)
 
 
-def _show(found: "Selection", source: "Ensemble | Records", candidates: str, as_json: bool) -> None:
-    from bornlearn._qerm.sources.ensemble import Ensemble
-
-    # Where the states are known, the certificate can be shown beside the truth.
-    risk = limit = None
-    if isinstance(source, Ensemble):
-        with suppress(ValueError):
-            risk = source.risk(found.predictor)
-        with suppress(ValueError):
-            limit = source.best_risk()
-    chance = 1 - float(source.priors.max())
+def _show(found: "Selection", truth: "Truth", candidates: str, as_json: bool) -> None:
+    risk, limit, chance = truth
+    assert chance is not None
     if as_json:
-        truth = {"risk": risk, "helstrom_limit": limit, "chance": chance}
-        say_json(summarise(found) | {"candidates": candidates} | truth)
+        exact = {"risk": risk, "helstrom_limit": limit, "chance": chance}
+        say_json(summarise(found) | {"candidates": candidates} | exact)
         return
     say(found)
     if risk is not None:

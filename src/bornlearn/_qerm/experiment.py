@@ -256,15 +256,16 @@ class Experiment:
     def _advance(self) -> None:
         """With no request open, open the next ones or conclude."""
         ledger = self._ledger
+        budget = max(self._problem.max_copies - ledger.copies, 0)
         # The strategy changes before anything is recorded.
         self._unsaved = True
         if ledger.round is not None:
-            if missing := list(ledger.round.missing()):
+            if missing := ledger.round.missing(budget):
                 self._record(Asked(missing))
                 return
             self._close_round()
         rng = self._rng(_PLANNING)
-        batches = self._checked.ask(max(self._problem.max_copies - ledger.copies, 0), rng)
+        batches = self._checked.ask(budget, rng)
         if not batches:
             self._record(Concluded(self._conclude()))
             return

@@ -1,6 +1,6 @@
 """One round of a strategy, as the requests that a source answers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Quota = NDArray[np.int64]
 """Shots wanted: one total where labels arrive with the states, else a number for each label."""
+
+_MOST_DOUBLINGS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,14 +92,24 @@ class Round:
         """Take counts for one batch."""
         self._told[batch].append(counts)
 
-    def missing(self) -> Iterator[tuple[int, Quota]]:
-        """Each batch that still needs shots, and how many."""
+    def missing(self, budget: float) -> list[tuple[int, Quota]]:
+        """Each batch that still needs shots, and how many to ask for.
+
+        An apparatus that loses a share of its shots may never deliver the last one. So after two
+        fruitless tries a few more are asked for, as far as ``budget`` copies allow.
+        """
+        bare, padded = [], []
         for place, (quota, told) in enumerate(zip(self.quotas, self._told, strict=True)):
-            if told and not self.exact:
+            if not self.exact:
                 continue
-            lacking = quota - sum(_shots_by_stratum(counts, len(quota)) for counts in told)
-            if lacking.max() > 0:
-                yield place, lacking.clip(0)
+            given = [_shots_by_stratum(counts, len(quota)) for counts in told]
+            if (lacking := (quota - sum(given)).clip(0)).any():
+                latest = np.array(given[: -_MOST_DOUBLINGS - 2 : -1])
+                fruitless = np.cumprod(latest == 0, axis=0).sum(axis=0)
+                bare.append((place, lacking))
+                padded.append((place, lacking + (lacking > 0) * (2 ** (fruitless - 1).clip(0) - 1)))
+        cost = sum(self.batches[place].setting.copies * quota.sum() for place, quota in padded)
+        return padded if cost <= budget else bare
 
     def thinned(self, rng: np.random.Generator) -> dict[int, Counts]:
         """What is kept of each batch whose surplus must be set aside."""
