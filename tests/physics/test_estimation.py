@@ -45,6 +45,15 @@ def test_quantile_inverts_the_law(probability, level, bits, repeats):
     assert at_most[reading] - 1e-12 <= level <= at_most[reading + 1] + 1e-12
 
 
+@pytest.mark.parametrize("repeats", [1, 9, 101])
+def test_quantile_inverts_the_law_at_every_offset_from_a_reading(repeats):
+    levels = np.r_[1e-9, np.linspace(0.003, 0.997, 40), 1 - 1e-9]
+    for position in np.linspace(0, 32, 331):
+        law = estimation.reading_law(np.sin(np.pi * position / 64) ** 2, 6, repeats)
+        readings = [estimation.median_quantile(level, position, 64, repeats) for level in levels]
+        assert readings == np.searchsorted(law.cumsum(), levels, side="right").tolist()
+
+
 @pytest.mark.parametrize("repeats", [1, 5])
 @pytest.mark.parametrize("reach", [1, 2, 8])
 def test_stray_chance_is_a_bound_and_tight_for_one_reading(reach, repeats):

@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 
+from bornlearn._knn.blas import one_blas_thread
 from bornlearn._knn.search import insert_sorted
 
 _TILE = 128
@@ -52,9 +53,9 @@ class TiledRows:
 def _weighted_forms(
     tiles: np.ndarray, queries: np.ndarray, weights: np.ndarray, out: np.ndarray
 ) -> None:
-    sums = np.empty(_TILE)
     for tile in range(len(tiles)):
         for query in range(len(queries)):
+            sums = out[query, tile * _TILE : (tile + 1) * _TILE]
             for i in range(_TILE):
                 sums[i] = 0.0
             for group in range(tiles.shape[1] // _UNROLL):
@@ -67,8 +68,6 @@ def _weighted_forms(
                     z0, z1 = tiles[tile, j, i] - v0, tiles[tile, j + 1, i] - v1
                     z2, z3 = tiles[tile, j + 2, i] - v2, tiles[tile, j + 3, i] - v3
                     sums[i] = sums[i] + w0 * z0 * z0 + w1 * z1 * z1 + w2 * z2 * z2 + w3 * z3 * z3
-            for i in range(_TILE):
-                out[query, tile * _TILE + i] = sums[i]
 
 
 class ScreenedRows:
@@ -90,9 +89,10 @@ class ScreenedRows:
         """
         found = np.full((len(queries), depth), len(self.rows))
         squares = np.full((len(queries), depth), np.inf)
-        for start in range(0, len(queries), _QUERY_BLOCK):
-            block = slice(start, start + _QUERY_BLOCK)
-            self._scan(np.ascontiguousarray(queries[block]), found[block], squares[block])
+        with one_blas_thread():
+            for start in range(0, len(queries), _QUERY_BLOCK):
+                block = slice(start, start + _QUERY_BLOCK)
+                self._scan(np.ascontiguousarray(queries[block]), found[block], squares[block])
         return found, squares
 
     def _scan(self, queries: np.ndarray, found: np.ndarray, squares: np.ndarray) -> None:

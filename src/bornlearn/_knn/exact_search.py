@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
-from bornlearn._knn.search import Schedule, grover_angle, minimum_search
+from bornlearn._knn.search import Schedule, grover_angle, minimum_search, surely_fails
 from bornlearn._knn.streams import below, uniform
 
 
@@ -34,8 +34,8 @@ def _aim(padded: int, ranks: np.ndarray, is_member: np.ndarray, worst: int, read
 @njit(nogil=True, inline="always")
 def _measure(padded: int, target: tuple, iterations: int, stream: np.ndarray) -> tuple[int, int]:
     angle, worst, is_member = target
-    rank = -1
-    if uniform(stream) < math.sin((2 * iterations + 1) * angle) ** 2:
+    rank, level, turned = -1, uniform(stream), (2 * iterations + 1) * angle
+    if not surely_fails(level, turned) and level < math.sin(turned) ** 2:
         rank = below(worst, stream)
         while is_member[rank]:
             rank = below(worst, stream)

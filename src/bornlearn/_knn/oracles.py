@@ -24,7 +24,7 @@ from bornlearn._physics.estimation_weights import rotation_weights
 
 # Queries share a pass over the table, in groups that hold one float for each query and row.
 _SMALLEST_GROUP, _LARGEST_GROUP = 8, 32
-_GROUP_FLOATS = 2**17
+_GROUP_FLOATS = 2**18
 
 
 class Oracle(Protocol):

@@ -228,6 +228,15 @@ def insert_sorted(rows: np.ndarray, values: np.ndarray, slot: int, row: int, val
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
+def surely_fails(level: float, most_turned: float) -> bool:
+    """Whether a uniform ``level`` exceeds sin² of every angle up to ``most_turned``.
+
+    Most rounds are too short to succeed, and sin x ≤ x shows it without a sine.
+    """
+    return level >= most_turned * most_turned
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def grover_angle(weight: float, padded: int) -> float:
     """The angle γ for a total marked ``weight``: j iterations succeed with sin²((2j + 1)γ)."""
     return math.asin(math.sqrt(min(max(weight / padded, 0.0), 1.0)))

@@ -14,6 +14,8 @@ ON_GRID = 1e-12
 # The Euler-Maclaurin series below is good to 1e-12 from this many readings past the peak.
 _SERIES_START = 12.0
 _SMALL_REGISTER = 32
+# Up to this angle, five terms of the series for 1/sin² are exact to rounding.
+_SMALL_ANGLE = 0.05
 
 
 def phase_law(phase: float, bits: int) -> np.ndarray:
@@ -48,12 +50,20 @@ def peak_position(probability: float, size: int) -> float:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
+def _cosecant_squared(angle: float) -> float:
+    if angle > _SMALL_ANGLE:
+        return 1.0 / math.sin(angle) ** 2
+    square = angle * angle
+    return 1.0 / square + 1 / 3 + square * (1 / 15 + square * (2 / 189 + square * (1 / 675)))
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def _tail(distance: float, size: int) -> float:
     """Σ 1/(size·sin(πu/size))² over u = distance, distance + 1, … as far as the antipode."""
     h = math.pi / size
     total = 0.0
     while distance < _SERIES_START:
-        total += 1.0 / math.sin(h * distance) ** 2
+        total += _cosecant_squared(h * distance)
         distance += 1.0
     cot = 1.0 / math.tan(h * (distance - 0.5))
     hh, cc = h * h, h * h * cot * cot
@@ -122,6 +132,13 @@ def median_at_most(reading: int, position: float, size: int, repeats: int) -> fl
 @njit(cache=True, nogil=True, error_model="numpy")
 def median_quantile(level: float, position: float, size: int, repeats: int) -> int:
     """The least reading whose `median_at_most` exceeds ``level``: a draw, for a uniform level."""
+    # One reading is the nearest with probability sinc² or more. Hoeffding's inequality then
+    # bounds the median's law on either side of it, which settles most levels.
+    nearest = int(position + 0.5)
+    offset = math.pi * (position - nearest)
+    lead = max((1.0 - offset**2 * (1 / 6 - offset**2 * (1 / 120 - offset**2 / 5040))) ** 2 - 0.5, 0)
+    if math.exp(-2 * repeats * lead**2) < min(level, 1.0 - level):
+        return nearest
     low, high = -1, size // 2
     probe, stride = min(int(position), high - 1), 1
     while high - low > 1:
