@@ -121,3 +121,12 @@ def test_the_default_metric_beats_its_rivals_on_the_bundled_sets():
     )
     assert default > euclidean
     assert default > total + 0.02
+
+
+@pytest.mark.parametrize("wild", [[0, 1, 2], [1, 2]])
+def test_a_wild_row_does_not_make_columns_look_dependent(wild):
+    rows = np.random.default_rng(0).normal(size=(400, 3))
+    rows[0, wild] = 999_999_999
+    rows = np.c_[rows, rows[:, 1] - 2 * rows[:, 2] + 7]
+    fitted = QKNeighborsClassifier().fit(rows, rows[:, 2] > 0)
+    assert (fitted.precision_.diagonal() > 0).tolist() == [True, True, True, False]

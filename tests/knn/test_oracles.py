@@ -3,8 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from bornlearn import QKNeighborsClassifier, estimate_distances
+from bornlearn._knn.blas import one_blas_thread
 from bornlearn._knn.design import ORACLES, Settings, typical_registers
 from bornlearn._knn.distances import ScreenedRows, TreeRows
 from bornlearn._knn.noisy_search import marking_probabilities
@@ -48,6 +50,35 @@ def test_the_yardstick_is_the_median_kth_distance_or_just_below():
         model = QKNeighborsClassifier().fit(X, y)
         median = np.median(np.partition(mahalanobis(X, X, model.precision_), 5)[:, 5])
         assert least * median <= model.spacing_ <= median * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1e25])
+def test_the_yardstick_scales_with_rows_that_float32_cannot_square(unit):
+    X, y = table(300, 3)
+    model = QKNeighborsClassifier(covariance=np.eye(3))
+    assert model.fit(X * unit, y).spacing_ / unit == pytest.approx(model.fit(X, y).spacing_)
+
+
+def test_the_yardstick_sees_past_copies_of_a_state_that_differ_by_rounding():
+    rng = np.random.default_rng(0)
+    angles = np.repeat([0.5, 0.501, 0.503], 20) + 1e-7 * rng.normal(size=60)
+    states = np.c_[np.cos(angles), np.sin(angles)]
+    model = QKNeighborsClassifier(metric="fidelity").fit(states, np.arange(60) // 20)
+    assert model.spacing_ == pytest.approx(0.001, rel=0.01)
+
+
+def test_a_scan_leaves_blas_threads_as_they_were():
+    def threads():
+        return {found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas"}
+
+    with threadpool_limits(2, user_api="blas"):
+        before, first, second = threads(), one_blas_thread(), one_blas_thread()
+        first.__enter__()
+        second.__enter__()
+        assert 1 in threads()
+        first.__exit__(None, None, None)
+        second.__exit__(None, None, None)
+        assert threads() == before
 
 
 def test_search_amplifies_the_failures_of_a_single_reading():

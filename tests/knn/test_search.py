@@ -10,6 +10,7 @@ from scipy import stats
 
 from bornlearn import find_smallest
 from bornlearn._knn import noisy_search
+from bornlearn._knn.buckets import fill_buckets
 from bornlearn._knn.exact_search import search_ranks
 from bornlearn._knn.noisy_search import marking_probabilities, read_flags, search_flags
 from bornlearn._knn.search import Schedule, certified_schedule, minimum_search
@@ -28,6 +29,11 @@ def streams(count, seed=0):
     return query_streams(seed, np.arange(float(count))[:, None])
 
 
+def median_laws(flags, bits, repeats):
+    at_most = np.minimum(np.cumsum([estimation.folded_law(a, bits) for a in flags], axis=1), 1)
+    return np.diff(stats.binom.sf(repeats // 2, repeats, at_most), prepend=0)
+
+
 def simulate(flags, bits, repeats, schedule, count):
     tiled = np.tile(flags, (count, 1))
     return search_flags(tiled, np.full(count, bits), repeats, schedule, streams(count))
@@ -43,9 +49,10 @@ def fit(rows, readings, law):
     return stats.chisquare([*observed, rest[0]], [*expected, rest[1]]).pvalue
 
 
-@pytest.mark.parametrize("repeats", [1, 3])
+@pytest.mark.parametrize("repeats", [1, 3, 41])
 def test_noisy_search_follows_the_literal_law(repeats):
-    laws = np.array([estimation.median_law(estimation.folded_law(a, 3), repeats) for a in FLAGS])
+    laws = median_laws(FLAGS, 3, repeats)
+    laws[laws < 1e-12] = 0
     law, mean_calls = knn.search_law(laws, 2, 8, SHORT.ranges)
     rows, readings, calls = simulate(FLAGS, 3, repeats, SHORT, 20_000)
     assert fit(rows, readings, law) > ALARM
@@ -92,14 +99,12 @@ def test_the_loop_runs_plain_python_steps_and_counts_their_calls():
 
 
 @pytest.mark.parametrize("repeats", [1, 9, 75])
-def test_buckets_bound_the_marked_weight_and_then_give_it_exactly(repeats, monkeypatch):
+def test_buckets_bound_the_marked_weight_and_then_give_it_exactly(repeats):
     rng = np.random.default_rng(repeats)
     flags = rng.choice(np.append(rng.random(700) ** 2, [0, 0, 1]), 3_000)
-    registers, search_one = [], noisy_search._search_one
-    monkeypatch.setattr(
-        noisy_search, "_search_one", lambda *given: registers.append(given[0]) or search_one(*given)
-    )
-    simulate(flags, 7, repeats, certified_schedule(3_000, 4, 0.01), 1)
+    space = noisy_search._workspace(certified_schedule(3_000, 4, 0.01), repeats)
+    fill_buckets(space.buckets, flags, 4.0**-7)
+    register = noisy_search._Register(flags, 2**7, space)
     laws = np.array([reading_law(flag, 7, repeats) for flag in flags[:40]])
     for reading in (0, 1, 2, 17, 17, 17, 40, 63, 64):
         members = rng.choice(3_000, 4, replace=False)
@@ -108,11 +113,23 @@ def test_buckets_bound_the_marked_weight_and_then_give_it_exactly(repeats, monke
         mask = knn.marked(laws.shape, [(reading, member) for member in members])
         assert chances[:40] == pytest.approx((laws * mask).sum(axis=1), abs=1e-12)
         is_member = np.isin(np.arange(3_000), members)
-        target = noisy_search._aim(registers[0], members, is_member, row, reading)
-        assert abs(np.arcsin(np.sqrt(chances.sum() / 4096)) - target.angle[0]) <= target.angle[1]
-        assert noisy_search._marked_weight(registers[0], target) == pytest.approx(
-            chances.sum(), abs=1e-9
-        )
+        target = noisy_search._aim(register, members, is_member, row, reading)
+        assert abs(np.arcsin(np.sqrt(chances.sum() / 4096)) - space.angle[0]) <= space.angle[1]
+        for zone in sorted({0, target.narrow, len(space.strays) - 1}):
+            weight = noisy_search._marked_weight(register, target, zone)
+            assert abs(weight - chances.sum()) <= 3_000 * space.strays[zone] + 1e-9
+        assert weight == pytest.approx(chances.sum(), abs=1e-9)
+
+
+@pytest.mark.parametrize("repeats", [1, 9, 75])
+def test_a_row_outside_a_zone_crosses_the_threshold_only_as_a_stray(repeats):
+    flags = np.sin(np.linspace(0, np.pi / 2, 1_283)) ** 2
+    laws = median_laws(flags, 5, repeats)
+    for highest, at_most in enumerate(laws.cumsum(axis=1).T):
+        for zone, stray in enumerate(noisy_search._strays(repeats, 1e9)[:4]):
+            sure, never = noisy_search._edges(highest, highest, zone, 32)
+            assert np.all(1 - at_most[flags < sure] <= stray + 1e-12)
+            assert np.all(at_most[flags > never] <= stray + 1e-12)
 
 
 def test_sharp_readings_cost_what_the_exact_oracle_costs():
@@ -143,6 +160,15 @@ def test_calls_stay_under_eighteen_root_m(n_rows):
     assert 8 < calls.mean() / n_rows**0.5 < 18
 
 
+def test_calls_grow_as_the_root_of_rows_times_neighbours():
+    for n_rows in (2**12, 2**18):
+        for k in (16, 256):
+            schedule = certified_schedule(n_rows, k, 0.01)
+            giving_up = np.sum(schedule.ranges + 1) / 2
+            calls = search_ranks(schedule, streams(50))[1].mean()
+            assert 2 < (calls - giving_up) / (k * n_rows) ** 0.5 < 5
+
+
 @given(st.lists(st.integers(-5, 5), min_size=1, max_size=60), st.integers(1, 60))
 def test_find_smallest_breaks_ties_by_index(values, k):
     k = min(k, len(values))
@@ -160,7 +186,13 @@ def test_find_smallest_can_fail_and_repeats_with_its_seed():
 
 @pytest.mark.parametrize(
     ("values", "k", "cause"),
-    [([1, np.nan], 1, "NaN"), ([[1]], 1, "shape"), (["a"], 1, "real"), ([1], 2, "at most")],
+    [
+        ([1, np.nan], 1, "NaN"),
+        ([[1]], 1, "shape"),
+        (["a"], 1, "real"),
+        (np.ma.masked_equal([1, 0], 0), 1, "masked"),
+        ([1], 2, "at most"),
+    ],
 )
 def test_find_smallest_refuses(values, k, cause):
     with pytest.raises(ValueError, match=cause):

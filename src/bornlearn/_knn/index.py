@@ -11,6 +11,7 @@ from bornlearn._knn.design import TOO_FINE, Settings
 from bornlearn._knn.metric import Metric, fit_metric
 from bornlearn._knn.oracles import TABLE_ORACLES, FidelityOracle, Oracle, PaperOracle
 from bornlearn._knn.spacing import row_spacing, state_spacing
+from bornlearn._knn.streams import query_streams
 
 MAX_DEVIATIONS = 10**15
 
@@ -20,13 +21,20 @@ _NORM_TOLERANCE = 1e-2
 
 @dataclass(frozen=True)
 class Index:
-    """A fitted table. ``metric`` is None for states, which are compared as they are."""
+    """A fitted table. ``metric`` is None for states, which are compared as they are.
 
-    n_rows: int
+    ``rows`` holds the table in the oracle's `coordinates`.
+    """
+
+    rows: np.ndarray
     metric: Metric | None
     oracle: Oracle
     spacing: float
     settings: Settings
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows)
 
     def coordinates(self, queries: np.ndarray) -> np.ndarray:
         """Checked ``queries`` as the oracle takes them."""
@@ -36,6 +44,10 @@ class Index:
         what = "a query's distance from the rows, in standard deviations,"
         check_limit(what, np.abs(queries).max(), MAX_DEVIATIONS, TOO_FINE)
         return queries
+
+    def streams(self, seed: int, queries: np.ndarray) -> np.ndarray:
+        """A random stream for each of the `coordinates`, shared only by all but equal queries."""
+        return query_streams(seed, queries / min(self.spacing, 1.0))
 
 
 def index_table(
@@ -51,14 +63,14 @@ def index_table(
     metric, rows = fit_metric(
         X, labels, covariance=covariance, shrinkage=shrinkage, n_neighbors=n_neighbors
     )
-    spacing = row_spacing(rows @ metric.spectrum.whitener, n_neighbors)
+    spacing = row_spacing(rows, metric.spectrum.whitener, n_neighbors)
     slack = settings.tolerance * spacing
     oracle: Oracle
     if isinstance(covariance, str) and covariance == "paper":
         oracle = PaperOracle(rows, metric, slack, settings)
     else:
         oracle = TABLE_ORACLES[settings.oracle](rows, metric.spectrum, slack, settings)
-    return Index(len(X), metric, oracle, spacing, settings)
+    return Index(rows, metric, oracle, spacing, settings)
 
 
 def index_states(states: np.ndarray, settings: Settings, *, n_neighbors: int) -> Index:
@@ -71,7 +83,7 @@ def index_states(states: np.ndarray, settings: Settings, *, n_neighbors: int) ->
     settings = replace(settings, oracle="amplitude")
     spacing = state_spacing(states, n_neighbors)
     oracle = FidelityOracle(states, settings.tolerance * spacing, settings)
-    return Index(len(states), None, oracle, spacing, settings)
+    return Index(states, None, oracle, spacing, settings)
 
 
 def check_states(X: Any) -> np.ndarray:

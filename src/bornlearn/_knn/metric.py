@@ -17,6 +17,8 @@ COVARIANCES = ("within", "total", "paper")
 SHRINKAGES = (1.0, 0.6, 0.3, 0.1, 0.03, 0.01, 0.001)
 # A column depends on earlier ones if they explain all but this share of its variance.
 _DEPENDENT = 1e-10
+# A row is wild if it lies this many of a column's typical deviations from the centre.
+_WILD = 1_000
 # A direction with less than the first share of the largest variance has none. It is given the
 # second, or the least of the other variances, which makes it count most without dividing by zero.
 _LEAST_VARIANCE, _STAND_IN_VARIANCE = 1e-12, 1e-6
@@ -146,9 +148,30 @@ def _informative_columns(
     if len(kept) == len(varying):
         return varying, rows, total
     # Duplicate rows lower the rank that the table could have, whatever its columns mean.
-    if len(X) <= 100 * len(varying):
-        kept = _independent(total, len(np.unique(rows, axis=0)))
+    distinct = len(np.unique(rows, axis=0)) if len(X) <= 100 * len(varying) else len(X)
+    kept = _independent(_tamed_moments(rows, total), distinct)
     return varying[kept], rows.take(kept, axis=1), total[np.ix_(kept, kept)]
+
+
+def _tamed_moments(rows: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """A matrix with the linear dependences of ``total``, and none that a wild row only mimics.
+
+    One row that is huge in two columns makes them look proportional. Pulling it along the line to
+    a central row undoes that, and keeps every relation that all the rows obey.
+    """
+    sample = rows[sample_rows(len(rows), _TRIAL_ROWS)]
+    central = sample[np.abs(sample - np.median(sample, axis=0)).sum(axis=1).argmin()]
+    typical = [
+        np.median(gaps[gaps > 0]) if gaps.any() else 1 for gaps in np.abs(sample - central).T
+    ]
+    offsets = (rows - central) / typical
+    excess = np.maximum(offsets.max(axis=1), -offsets.min(axis=1)) / _WILD
+    if excess.max() <= 1:
+        return total
+    offsets /= np.maximum(excess, 1)[:, None]
+    moments = offsets.T @ offsets
+    scale = np.sqrt(moments.diagonal())
+    return moments / scale / scale[:, None]
 
 
 def _independent(total: np.ndarray, n_rows: int) -> list[int]:

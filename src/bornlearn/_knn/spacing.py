@@ -1,5 +1,6 @@
 """How far apart the training rows are: the yardstick that ``tolerance`` multiplies."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -25,14 +26,18 @@ def sample_rows(n_rows: int, size: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
 
 
-def row_spacing(whitened: np.ndarray, n_neighbors: int) -> float:
+def row_spacing(rows: np.ndarray, whitener: np.ndarray, n_neighbors: int) -> float:
     """The median positive leave-one-out K-th distance among rows; from below, for large tables."""
+    whitened = rows @ whitener
+    # The user's own covariance may leave rows at a scale whose squares float32 cannot hold.
+    magnitude = math.ldexp(0.5, math.frexp(max(whitened.max(), -whitened.min()) or 1.0)[1])
+    whitened /= magnitude
 
     def kth(rows: np.ndarray, probes: np.ndarray, k: int) -> np.ndarray:
         distances = np.sqrt(ScreenedRows(rows).nearest(rows[probes], k + 1)[1][:, k])
         return distances[distances > _ROUNDING * lengths(rows[probes])]
 
-    return _spacing(whitened, n_neighbors, kth, lambda direction: whitened @ direction)
+    return magnitude * _spacing(whitened, n_neighbors, kth, lambda direction: whitened @ direction)
 
 
 def state_spacing(states: np.ndarray, n_neighbors: int) -> float:
@@ -66,7 +71,11 @@ def _spacing(
         return float(safe[-1])
     # Nearly every row has K duplicates, so take the least gap between distinct rows.
     prints = fingerprint(np.random.default_rng(0).standard_normal((rows.shape[1],)))
-    distinct = rows[np.unique(np.round(prints, 9), return_index=True)[1]]
-    probes = sample_rows(len(distinct), _ALL_ROWS_UP_TO)
-    gaps = positive_kth(distinct, probes, min(1, len(distinct) - 1))
-    return float(gaps.min()) if len(gaps) else 1.0
+    # Copies that differ by rounding hide every gap, until enough digits are dropped to merge them.
+    for digits in (9, 7, 5, 3):
+        distinct = rows[np.unique(np.round(prints, digits), return_index=True)[1]]
+        probes = sample_rows(len(distinct), _ALL_ROWS_UP_TO)
+        gaps = positive_kth(distinct, probes, min(1, len(distinct) - 1))
+        if len(gaps):
+            return float(gaps.min())
+    return 1.0

@@ -16,7 +16,7 @@ from bornlearn._knn.search import (
     check_neighbors,
     repeats_for,
 )
-from bornlearn._knn.streams import draw_seed, query_streams
+from bornlearn._knn.streams import draw_seed
 
 
 class Smallest(NamedTuple):
@@ -40,6 +40,8 @@ def find_smallest(
         The search gives up too soon, and returns a wrong set, with at most this probability.
     random_state : int, Generator or RandomState, optional
     """
+    if np.ma.is_masked(values):
+        raise ValueError("values must have no masked entries; fill or drop them first")
     values = np.asarray(values)
     if values.ndim != 1 or values.dtype.kind not in "biuf":
         raise ValueError(
@@ -104,7 +106,7 @@ def estimate_distances(
     # Every row is read, with no search to amplify a stray reading.
     everything = Schedule(len(rows), len(rows), 0, np.empty(0), repeats_for(delta / len(rows)))
     queries = index.coordinates(queries)
-    streams = query_streams(draw_seed(random_state), queries)
+    streams = index.streams(draw_seed(random_state), queries)
     distances = np.array(
         [index.oracle.read(v, everything, s) for v, s in zip(queries, streams, strict=True)]
     )
