@@ -16,7 +16,7 @@ import bornlearn as bl
 
 def main(seeds):
     source, candidates = bl.datasets.ising(4), bl.Measurements.local_paulis(4, 2)
-    grid = {"strategy": "race", "epsilon": 0.1}
+    grid = {"strategy": "fixed", "epsilon": 0.05}
 
     def timed(name, **options):
         with tempfile.TemporaryDirectory() as folder:
