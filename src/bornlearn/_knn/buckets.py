@@ -31,12 +31,12 @@ def empty_buckets(n_rows: int) -> Buckets:
     return Buckets(np.empty(n_rows, np.uint16), np.empty(n_rows, np.uint32), starts, scale)
 
 
-@njit(cache=True, nogil=True, forceinline=True)
+@njit(cache=True, nogil=True)
 def _bucket(word: int, shift: int, origin: int, top: int) -> int:
     return min(max((max(word, 0) >> shift) - origin, 0), top)
 
 
-@njit(cache=True, nogil=True, forceinline=True)
+@njit(cache=True, nogil=True)
 def bucket_of(buckets: Buckets, value: float) -> int:
     """The bucket in which a row with this value would be."""
     word = np.float64(value).view(np.int64)

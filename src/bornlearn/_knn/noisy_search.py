@@ -184,13 +184,13 @@ def _edges(lowest: int, highest: int, zone: int, size: int) -> tuple[float, floa
     return _flag_at(lowest + 1 - reach, size), _flag_at(highest + reach, size)
 
 
-@njit(nogil=True, forceinline=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy")
 def _read(register: _Register, row: int, stream: np.ndarray) -> int:
     position = peak_position(register.flags[row], register.size)
     return median_quantile(uniform(stream), position, register.size, register.space.repeats)
 
 
-@njit(nogil=True, forceinline=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy")
 def _aim(
     register: _Register, members: np.ndarray, is_member: np.ndarray, row: int, reading: int
 ) -> _Target:
@@ -225,7 +225,7 @@ def _chance(flag: float, highest: int, sure: float, never: float, size: int, rep
     return max(median_at_most(highest, peak_position(flag, size), size, repeats), 0.0)
 
 
-@njit(nogil=True, forceinline=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy")
 def _marked_weight(register: _Register, target: _Target, zone: int) -> float:
     """The sum of the rows' chances, taken as 0 or 1 outside ``zone``."""
     flags, size, (repeats, _, _, buckets, chances, recent, cached, _) = register
@@ -262,7 +262,7 @@ def _marked_weight(register: _Register, target: _Target, zone: int) -> float:
     return float(weight) + doubtful
 
 
-@njit(nogil=True, forceinline=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy")
 def _draw_marked(register: _Register, target: _Target, stream: np.ndarray) -> tuple[int, int]:
     """A row in proportion to its chance, by rejection, and its reading given that it is marked."""
     flags, size, (repeats, _, _, (_, order, starts, _), chances, _, cached, _) = register
@@ -283,7 +283,7 @@ def _draw_marked(register: _Register, target: _Target, stream: np.ndarray) -> tu
             return row, min(drawn, highest)
 
 
-@njit(nogil=True, forceinline=True, error_model="numpy")
+@njit(nogil=True, inline="always")
 def _measure(
     register: _Register, target: _Target, iterations: int, stream: np.ndarray
 ) -> tuple[int, int]:
