@@ -5,6 +5,7 @@ import sys
 import typer
 
 from bornlearn._cli.console import note
+from bornlearn._cli.cost import cost
 from bornlearn._cli.demo import demo
 from bornlearn._cli.group import group
 from bornlearn._cli.knn import knn
@@ -29,7 +30,7 @@ def _root() -> None:
     pass
 
 
-for _command in (demo, plan, learn, predict, group, knn, sweep):
+for _command in (demo, plan, learn, predict, group, knn, cost, sweep):
     app.command()(_command)
 app.add_typer(lab)
 

@@ -1,7 +1,7 @@
 """Quantum nearest neighbours as a scikit-learn classifier."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -12,12 +12,22 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from threadpoolctl import threadpool_limits
 
 from bornlearn._checks import Seed, check_choice
+from bornlearn._knn.circuit_search import (
+    build_circuits,
+    check_simulable,
+    make_runner,
+    search_sampled,
+)
 from bornlearn._knn.design import Design, Settings
 from bornlearn._knn.index import check_states, index_states, index_table
 from bornlearn._knn.oracles import Oracle
+from bornlearn._knn.resources import Bill, index_bill
 from bornlearn._knn.search import Neighbors, Schedule, certified_schedule, check_neighbors
 from bornlearn._knn.streams import draw_seed, query_streams
 from bornlearn._knn.vote import vote, vote_shares
+
+if TYPE_CHECKING:
+    from bornlearn.circuits.knn.search import SearchCircuits
 
 METRICS = ("mahalanobis", "fidelity")
 # Below this many (query, row) pairs, starting threads costs more than it saves.
@@ -47,8 +57,11 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
     phase_bits, amplitude_bits, repeats : int, optional
         Override the precision, to study its effect. This gives up the guarantee. ``repeats`` is
         odd. An oracle ignores those that it has no register for.
-    sampler : None
-        Only None, the simulation of the law, is supported.
+    sampler : BaseSamplerV2, optional
+        Run the search through real circuits, one query at a time. Only tiny tables and registers
+        fit; others are refused before anything runs. By default, the law is simulated.
+    pass_manager : PassManager, optional
+        Makes the circuits fit the back end of ``sampler``.
     n_jobs : int, optional
         Threads, or joblib workers, that share the queries. Results do not depend on it.
     random_state : int, Generator or RandomState, optional
@@ -81,6 +94,7 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
         amplitude_bits: int | None = None,
         repeats: int | None = None,
         sampler: Any = None,
+        pass_manager: Any = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -95,6 +109,7 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
         self.amplitude_bits = amplitude_bits
         self.repeats = repeats
         self.sampler = sampler
+        self.pass_manager = pass_manager
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -119,6 +134,11 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
                 shrinkage=self.shrinkage,
                 n_neighbors=k,
             )
+        if self.sampler is not None:
+            # No query needs smaller registers than one at the centre of the rows.
+            metric = self._index.metric
+            centre = X[0] if metric is None else np.zeros(len(metric.columns))
+            check_simulable(self._index.oracle.design(centre, self._schedule(None)).registers)
         if self._index.metric is not None:
             self.precision_ = self._index.metric.precision()
             self.shrinkage_ = self._index.metric.shrinkage
@@ -133,11 +153,16 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
         -------
         Neighbors
             ``indices`` and ``distances`` of shape (queries, K), nearest first, and
-            ``oracle_calls`` of shape (queries,). Distances are the oracle's readings.
+            ``oracle_calls`` of shape (queries,). Distances are the oracle's readings. With a
+            ``sampler``, ``circuits_run``, ``shots_run`` and ``calls_run`` total all that was run.
         """
         queries = self._check_queries(X)
         schedule = self._schedule(n_neighbors)
         oracle = self._index.oracle
+        if self.sampler is not None:
+            designs = (oracle.design(query, schedule) for query in queries)
+            runner = make_runner(self.sampler, self.pass_manager)
+            return search_sampled(designs, self._index.streams(self._seed, queries), runner)
         jobs = 1 if len(queries) * schedule.n_rows < _PARALLEL_PAIRS else self.n_jobs
         jobs = min(effective_n_jobs(jobs), len(queries))
         if jobs == 1:
@@ -165,6 +190,21 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
         found = self.search(X)
         return vote_shares(self._labels[found.indices], len(self.classes_))
 
+    def resources(self) -> Bill:
+        """The qubits and gates of a typical query with each oracle, beside classical search.
+
+        Returns
+        -------
+        Bill
+            Print it, take ``bill["arithmetic", "qram"].total``, or call ``to_dict()``.
+        """
+        check_is_fitted(self)
+        return index_bill(self._index, self._schedule(None))
+
+    def circuits(self, X: Any) -> "list[SearchCircuits]":
+        """The circuits of the search for each row of ``X``, whether or not they can be run."""
+        return [build_circuits(design) for design in self._designs(X)]
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
 
@@ -184,7 +224,9 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
     def _check_settings(self) -> Settings:
         check_choice("metric", self.metric, METRICS)
         if self.sampler is not None:
-            raise ValueError(f"sampler must be None, got {type(self.sampler).__name__}")
+            make_runner(self.sampler, self.pass_manager)
+        elif self.pass_manager is not None:
+            raise ValueError("pass_manager needs a sampler, got sampler=None")
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or not self.n_jobs):
             raise ValueError(f"n_jobs must be None or a nonzero integer, got {self.n_jobs!r}")
         return Settings(

@@ -1,0 +1,41 @@
+"""The tables of docs/knn-cost.md: ``python benchmarks/knn_cost.py``."""
+
+from sklearn import datasets
+
+from bornlearn import QKNeighborsClassifier
+from bornlearn._knn.prices import MEMORIES, brief
+
+TABLES = ("wine", "breast_cancer", "digits")
+
+
+def show(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|")
+    print()
+
+
+def main():
+    sizes, costs = [], []
+    for name in TABLES:
+        X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+        model = QKNeighborsClassifier(random_state=0).fit(X, y)
+        bill = model.resources()
+        plain, classical = bill.to_dict(), bill.classical
+        counts = (plain["rows"], plain["features"], plain["condition"], classical.multiply_adds)
+        calls = (bill.oracle_calls, model.search(X).oracle_calls.mean())
+        sizes.append([name, *map(brief, (*counts, classical.setup, *calls))])
+        for oracle in ("phase", "amplitude", "arithmetic"):
+            ideal = bill[oracle, "qram"]
+            counts = (ideal.total.qubits, ideal.total.lookups, ideal.total.toffolis)
+            t_gates = (bill[oracle, memory].total.t_gates for memory in MEMORIES)
+            ends = (bill[oracle, memory].break_even for memory in MEMORIES)
+            costs.append([name, oracle, *map(brief, (*counts, *t_gates, ideal.total.setup)), *ends])
+    header = ["Table", "M", "N", "Condition", "Classical multiply-adds", "Classical set-up"]
+    show([*header, "Oracle calls, billed", "Oracle calls, simulated"], sizes)
+    header = ["Table", "Oracle", "Qubits", "Look-ups", "Toffolis"]
+    header += [*(f"T, {name}" for name in MEMORIES), "Set-up"]
+    show([*header, *(f"Break-even, {name}" for name in MEMORIES)], costs)
+
+
+if __name__ == "__main__":
+    main()
