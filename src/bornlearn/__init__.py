@@ -23,13 +23,14 @@ _HOMES = {
     "plan": "_qerm.planning",
     "sweep": "_sweep.running",
 }
-_SUBMODULES = ("circuits", "datasets")
+_SUBMODULES = ("circuits", "datasets", "plots")
 
 __all__ = [*_HOMES, *_SUBMODULES]  # noqa: PLE0604
 
 if TYPE_CHECKING:
     from bornlearn import circuits as circuits
     from bornlearn import datasets as datasets
+    from bornlearn import plots as plots
     from bornlearn._knn.classifier import QKNeighborsClassifier as QKNeighborsClassifier
     from bornlearn._knn.subroutines import estimate_distances as estimate_distances
     from bornlearn._knn.subroutines import find_smallest as find_smallest

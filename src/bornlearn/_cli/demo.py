@@ -1,34 +1,42 @@
 """``bornlearn demo``."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 from bornlearn._cli.console import JsonOption, SeedOption, progress, say, say_json
 from bornlearn._cli.qerm_options import summarise
+from bornlearn._cli.reporting import check_report
 
 
-def demo(seed: SeedOption = 0, as_json: JsonOption = False) -> None:
-    """Run both learners on built-in data."""
-    from sklearn.datasets import load_wine
-
-    import bornlearn as bl
-    from bornlearn._knn.validation import cross_validate
-
-    source = bl.datasets.ising(n_qubits=8)
-    candidates = bl.Measurements.local_paulis(n_qubits=8, weight=2)
-    X, y = load_wine(return_X_y=True)
+def demo(
+    report: Annotated[
+        Path, typer.Option(metavar="PAGE.html", help="Where to write the page of results.")
+    ] = Path("bornlearn-demo.html"),
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Run both learners on built-in data, and write a page of the results."""
+    check_report(report, [])
     with progress("Learning (a first run also compiles)"):
-        found = bl.learn(candidates, source, random_state=seed)
-        knn = cross_validate(bl.QKNeighborsClassifier(random_state=seed), X, y, random_state=seed)
-    paper = bl.plan(candidates, strategy="paper").copies
-    risk, best = source.risk(found.predictor), float(source.risk(candidates).min())
-    calls = float(knn.oracle_calls.mean())
+        from bornlearn._report.demo import demo_page, run_demo
+
+        ran = run_demo(seed)
+        demo_page(ran).save(report)
+    found, knn, (rows, features) = ran.found, ran.wines.validation, ran.wines._X.shape
+    risk, best, paper = ran.truth.risk, ran.best_in_class, ran.paper_copies
+    calls, path = float(knn.oracle_calls.mean()), report.absolute()
     if as_json:
         qerm = summarise(found) | {"risk": risk, "best_in_class": best, "paper_copies": paper}
-        neighbours = {"rows": len(X), "features": X.shape[1], "accuracy": knn.accuracy}
-        say_json({"qerm": qerm, "knn": neighbours | {"oracle_calls": calls}})
+        neighbours = {"rows": rows, "features": features, "accuracy": knn.accuracy}
+        say_json({"qerm": qerm, "knn": neighbours | {"oracle_calls": calls}, "report": str(path)})
         return
-    say(f"QERM: which of {len(candidates)} Pauli measurements tells two Ising phases apart?\n")
+    say(f"QERM: which of {len(ran.candidates)} Pauli measurements tells two Ising phases apart?\n")
     say(found)
     say(f"\nIts exact risk is {risk:.4f}, and the best in the class is {best:.4f}.")
     say(f"The paper's Theorem 2 asks for {paper:,} copies, {paper / found.copies:.0f} times more.")
-    say(f"\nQuantum kNN: which of three cultivars is each of {len(X)} wines from?\n")
+    say(f"\nQuantum kNN: which of three cultivars is each of {rows} wines from?\n")
     say(f"Cross-validated accuracy is {knn.accuracy:.3f}, at {calls:.0f} oracle calls a query.")
     say("Both ran in simulation, which is no faster than classical learning.")
+    say(f"\nOpen the report in a browser:\n{path}")

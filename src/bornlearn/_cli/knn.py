@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, say_json, say_table
+from bornlearn._cli.reporting import ReportOption, check_report, save_report
 from bornlearn._cli.table_options import (
     DecimalOption,
     DelimiterOption,
@@ -33,6 +34,7 @@ def knn(
     output: Annotated[
         Path | None, typer.Option(help="Write each row's prediction to this CSV file.")
     ] = None,
+    report: ReportOption = None,
     neighbors: Annotated[int, typer.Option(min=1, help="How many neighbours vote.")] = 5,
     oracle: Annotated[str, typer.Option(help="phase, amplitude or arithmetic.")] = "phase",
     covariance: Annotated[str, typer.Option(help="within, total or paper.")] = "within",
@@ -53,6 +55,7 @@ def knn(
 
     if output is not None:
         check_target(output, [table, predict])
+    check_report(report, [table, predict], output)
     options = TableOptions(
         encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet
     )
@@ -62,7 +65,10 @@ def knn(
     # Only now, so that a bad file is refused before the slow imports.
     from bornlearn._knn.classifier import QKNeighborsClassifier
     from bornlearn._knn.validation import cross_validate, predict_complete_rows
+    from bornlearn._report.knn_comparison import Comparison, compare_sample
+    from bornlearn._report.seeds import shown_seed
 
+    seed = shown_seed(seed)
     model = QKNeighborsClassifier(
         neighbors, oracle=oracle, covariance=covariance, n_jobs=jobs, random_state=seed
     )
@@ -72,6 +78,7 @@ def knn(
             result = cross_validate(
                 model, data.X, data.y, folds=folds, random_state=seed, progress=update
             )
+        comparison, labels = Comparison(model, data.X, result, seed), None
         summary |= _scores(result)
         _print_notes(data.notes + _rare_classes(summary))
         if output is not None:
@@ -80,6 +87,8 @@ def knn(
         if not as_json:
             _print_scores(summary)
     else:
+        if report is not None:
+            comparison = compare_sample(model, data.X, data.y, folds=folds, seed=seed)
         with progress("Predicting") as update:
             labels, calls = predict_complete_rows(model.fit(data.X, data.y), new.X, progress=update)
         mean_calls = float(calls[calls > 0].mean()) if calls.any() else None
@@ -89,6 +98,14 @@ def knn(
             write_csv(output, [data.label_name], zip(labels), inputs=[table, predict])
     if as_json:
         say_json(summary)
+    if report is not None:
+        from bornlearn._report.knn_page import knn_part
+
+        facts = {"Data": table, "Label": data.label_name, "New rows": predict}
+        part = knn_part(
+            comparison, table_rows=len(data.X), predictions=labels, facts=facts, notes=data.notes
+        )
+        save_report(report, part)
 
 
 def _describe(data: "Labelled") -> dict[str, Any]:

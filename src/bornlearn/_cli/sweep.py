@@ -9,6 +9,7 @@ import typer
 
 from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, say_json, say_table
 from bornlearn._cli.qerm_options import CandidatesOption, ClassesOption, split_labels
+from bornlearn._cli.reporting import ReportOption, check_report, save_report
 from bornlearn._cli.table_options import (
     DecimalOption,
     DelimiterOption,
@@ -21,20 +22,10 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from bornlearn._files.tables import TableOptions
-    from bornlearn._sweep.summary import Estimate
 
 _CHAINS = ("ising", "cluster", "heisenberg")
 _WORDS = {"none": None, "true": True, "false": False}
 _CONNECT_SECONDS = 10
-_HEADINGS = {
-    "copies": ("Copies", ",.0f"),
-    "epsilon_reached": ("Epsilon reached", ".4f"),
-    "certified": ("Certified", ".1%"),
-    "excess": ("Excess risk", ".4f"),
-    "held": ("Certificate held", ".1%"),
-    "accuracy": ("Accuracy", ".4f"),
-    "oracle_calls": ("Oracle calls a query", ",.0f"),
-}
 
 
 class _Subject(NamedTuple):
@@ -73,6 +64,7 @@ def sweep(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
+    report: ReportOption = None,
     encoding: EncodingOption = None,
     delimiter: DelimiterOption = None,
     decimal: DecimalOption = None,
@@ -98,6 +90,7 @@ def sweep(
         subject = _qerm_subject(data, candidates, classes, options)
     if output is not None:
         check_target(output, subject.paths)
+    check_report(report, subject.paths, output)
     for name in subject.defaults.keys() - axes.keys():
         note(f"Using {name}={subject.defaults[name]}; --grid changes that.")
     with _connect(scheduler) as client, progress("Running trials") as update:
@@ -116,6 +109,11 @@ def sweep(
         say_json(_as_json(table))
     else:
         _print_summary(table)
+    if report is not None:
+        from bornlearn._report.sweep_page import sweep_part
+
+        given = {"Data": data, "Candidates": candidates, "Classes": classes, "Label": label}
+        save_report(report, sweep_part(table, facts=given))
 
 
 def _parse_grid(entries: list[str]) -> dict[str, list[Any]]:
@@ -222,29 +220,21 @@ def _as_json(table: "DataFrame") -> dict[str, Any]:
 
 def _print_summary(table: "DataFrame") -> None:
     from bornlearn._sweep.layout import layout_of
-    from bornlearn._sweep.summary import summarise_points
+    from bornlearn._sweep.summary import HEADINGS, show_estimate, summarise_points
 
     varied, points = layout_of(table).varied(table), summarise_points(table)
     fixed = {n: v for n, v in points[0].parameters.items() if n not in varied and v is not None}
     say(f"Trials: {len(table):,}. --seed {table.attrs['random_state']} repeats them.")
     say("Fixed: " + ", ".join(f"{name}={value}" for name, value in fixed.items()) + "\n")
     say_table(
-        [*varied, "Trials", *(_HEADINGS[name][0] for name in points[0].figures)],
+        [*varied, "Trials", *(HEADINGS[name][0] for name in points[0].figures)],
         (
             [
                 *(point.parameters[name] for name in varied),
                 f"{point.trials:,}",
-                *(_shown(figure, _HEADINGS[name][1]) for name, figure in point.figures.items()),
+                *(show_estimate(figure, name) for name, figure in point.figures.items()),
             ]
             for point in points
         ),
     )
     say("\nMeans and shares over the seeds, with 95% intervals, on this data alone.")
-
-
-def _shown(figure: "Estimate | None", style: str) -> str:
-    if figure is None:
-        return "unknown"
-    if figure.low == figure.high:
-        return f"{figure.value:{style}}"
-    return f"{figure.value:{style}} ({figure.low:{style}} to {figure.high:{style}})"

@@ -8,7 +8,19 @@ from scipy.special import betaincinv, stdtrit
 from bornlearn._sweep.layout import QERM, Row, layout_of
 
 if TYPE_CHECKING:
+    import numpy as np
     from pandas import DataFrame, Series
+
+HEADINGS = {
+    "copies": ("Copies", ",.0f"),
+    "epsilon_reached": ("Epsilon reached", ".4f"),
+    "certified": ("Certified", ".1%"),
+    "excess": ("Excess risk", ".4f"),
+    "held": ("Certificate held", ".1%"),
+    "accuracy": ("Accuracy", ".4f"),
+    "oracle_calls": ("Oracle calls a query", ",.0f"),
+}
+"""Each figure's title, and the format of its numbers."""
 
 _TAIL = 0.025
 # Exact risks are sums of floats, so a tie can come out a rounding error apart.
@@ -51,6 +63,16 @@ def records(table: "DataFrame") -> list[dict[str, Any]]:
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
+def show_estimate(figure: Estimate | None, name: str) -> str:
+    """The figure called ``name`` as text, with its interval in brackets."""
+    style = HEADINGS[name][1]
+    if figure is None:
+        return "unknown"
+    if figure.low == figure.high:
+        return f"{figure.value:{style}}"
+    return f"{figure.value:{style}} ({figure.low:{style}} to {figure.high:{style}})"
+
+
 def _qerm(trials: "DataFrame") -> dict[str, Estimate | None]:
     # Leaving out only the trials whose excess is unknown could bias the rest.
     known = trials["excess"].notna().all()
@@ -58,9 +80,9 @@ def _qerm(trials: "DataFrame") -> dict[str, Estimate | None]:
     return {
         "copies": _mean(trials["copies"]),
         "epsilon_reached": _mean(trials["epsilon_reached"], most=1),
-        "certified": _share(trials["certified"]),
+        "certified": share_of(trials["certified"]),
         "excess": _mean(trials["excess"], most=1) if known else None,
-        "held": _share(held) if known else None,
+        "held": share_of(held) if known else None,
     }
 
 
@@ -81,8 +103,8 @@ def _mean(values: "Series", *, most: float = math.inf) -> Estimate:
     return Estimate(mean, max(mean - reach, 0.0), min(mean + reach, float(most)))
 
 
-def _share(flags: "Series") -> Estimate:
-    """The Clopper–Pearson interval."""
+def share_of(flags: "Series | np.ndarray") -> Estimate:
+    """The share of true flags, with the Clopper–Pearson interval."""
     hits, misses = int(flags.sum()), int((~flags).sum())
     low = float(betaincinv(hits, misses + 1, _TAIL)) if hits else 0.0
     high = float(betaincinv(hits + 1, misses, 1 - _TAIL)) if misses else 1.0

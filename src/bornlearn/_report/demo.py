@@ -1,0 +1,58 @@
+"""Both learners on built-in data, and the page that shows them together."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.datasets import load_wine
+
+from bornlearn import datasets
+from bornlearn._knn.classifier import QKNeighborsClassifier
+from bornlearn._qerm.learning import learn
+from bornlearn._qerm.measurements.base import Measurements
+from bornlearn._qerm.planning import plan
+from bornlearn._qerm.selection import Selection
+from bornlearn._report.knn_comparison import Comparison, compare_knn
+from bornlearn._report.knn_page import knn_part
+from bornlearn._report.page import Page, render
+from bornlearn._report.qerm_page import qerm_part
+from bornlearn._report.yardsticks import Truth, truth_of
+
+_QUBITS = 8
+
+
+class Demo(NamedTuple):
+    """QERM on two phases of an Ising chain, and kNN on three cultivars of wine."""
+
+    candidates: Measurements
+    found: Selection
+    truth: Truth
+    best_in_class: float
+    paper_copies: int
+    wines: Comparison
+
+
+def run_demo(seed: int | None) -> Demo:
+    """Run both learners under one seed."""
+    X, cultivars = load_wine(return_X_y=True)
+    names = np.char.add("cultivar ", (cultivars + 1).astype(str))
+    wines = compare_knn(QKNeighborsClassifier(), X, names, random_state=seed)
+    source, candidates = datasets.ising(_QUBITS), Measurements.local_paulis(_QUBITS, 2)
+    found = learn(candidates, source, random_state=wines.random_state)
+    best, paper = float(source.risk(candidates).min()), plan(candidates, strategy="paper").copies
+    return Demo(candidates, found, truth_of(found, source), best, paper, wines)
+
+
+def demo_page(ran: Demo) -> Page:
+    """One page for both."""
+    opening = (
+        f"QERM needed {ran.found.copies:,} copies to choose a measurement for two phases of a spin "
+        f"chain, and quantum kNN got {ran.wines.validation.accuracy:.1%} of "
+        f"{len(ran.wines._X)} wines right."
+    )
+    chain = {"Data": f"Ground states of an Ising chain of {_QUBITS} qubits"}
+    wine = {"Data": "The UCI Wine data of Forina and others, as shipped with scikit-learn"}
+    return render(
+        qerm_part(ran.found, ran.candidates, ran.truth, seed=ran.wines.random_state, facts=chain),
+        knn_part(ran.wines, facts=wine),
+        opening=opening,
+    )

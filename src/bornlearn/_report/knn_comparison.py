@@ -1,0 +1,221 @@
+"""Quantum kNN beside classical kNN on the same folds, and the other figures that its page needs."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from bornlearn._knn.classifier import QKNeighborsClassifier
+from bornlearn._knn.distances import searchable
+from bornlearn._knn.metric import Metric, _moments, fit_metric
+from bornlearn._knn.validation import Progress, Validation, cross_validate
+from bornlearn._knn.vote import vote
+from bornlearn._report.seeds import shown_seed
+from bornlearn._sweep.summary import Estimate, share_of
+
+QUANTUM, EXACT, EUCLIDEAN = "Quantum Mahalanobis", "Exact Mahalanobis", "Standardised Euclidean"
+
+# These sizes keep a report's cost near that of its run, and its file small.
+_COMPARED_ROWS, _SAMPLED_ROWS, _DRAWN_ROWS, _GROWN_ROWS = 20_000, 5_000, 1_500, 16_384
+_PROBES = 64
+_COMPARING, _DRAWING, _GROWING, _SAMPLING = range(1, 5)
+
+
+class Calls(NamedTuple):
+    """The mean oracle calls of a query, among so many training rows."""
+
+    rows: float
+    mean: float
+
+
+class Projection(NamedTuple):
+    """Rows in the learned metric, of shape (rows, 1 or 2), and each one's place in ``classes``."""
+
+    points: np.ndarray
+    codes: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """What `compare_knn` returns. Each figure is worked out on first use.
+
+    Attributes
+    ----------
+    validation : Validation
+        Each row's label, held-out prediction, oracle calls and fold.
+    random_state : int
+        The seed that repeats it.
+    """
+
+    _model: QKNeighborsClassifier
+    _X: np.ndarray
+    validation: Validation
+    random_state: int
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{name:<24}{share.value:.4f} ({share.low:.4f} to {share.high:.4f})"
+            for name, share in self.accuracies.items()
+        ]
+        head = f"Accuracy on {len(self._compared):,} held-out rows, with 95% intervals"
+        return "\n".join([head, *lines])
+
+    @property
+    def accuracies(self) -> dict[str, Estimate]:
+        """Each method's ``value``, ``low`` and ``high``, on the same held-out rows."""
+        truth = self._codes[self._compared]
+        return {name: share_of(found == truth) for name, found in self._predictions.items()}
+
+    @property
+    def agreement(self) -> float:
+        """The share of those rows on which quantum and exact search predict the same."""
+        return float(np.mean(self._predictions[QUANTUM] == self._predictions[EXACT]))
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """The labels in sorted order."""
+        return self.validation.classes
+
+    @cached_property
+    def _codes(self) -> np.ndarray:
+        return np.searchsorted(self.classes, self.validation.labels)
+
+    @cached_property
+    def _predicted_codes(self) -> np.ndarray:
+        return np.searchsorted(self.classes, self.validation.predictions)
+
+    @cached_property
+    def _fitted(self) -> QKNeighborsClassifier:
+        return self._copy().fit(self._X, self._codes)
+
+    @cached_property
+    def _compared(self) -> np.ndarray:
+        return np.sort(_shuffled(len(self._X), self.random_state, _COMPARING)[:_COMPARED_ROWS])
+
+    @cached_property
+    def _predictions(self) -> dict[str, np.ndarray]:
+        rows, folds = self._compared, self.validation.folds
+        found = {QUANTUM: self._predicted_codes[rows]}
+        found |= {name: np.empty_like(rows) for name in (EXACT, EUCLIDEAN)}
+        for fold in np.unique(folds[rows]):
+            held, codes = folds[rows] == fold, self._codes[folds != fold]
+            for name, stored, asked in self._spaces(folds != fold, rows[held]):
+                nearest, _ = searchable(stored).nearest(asked, self._model.n_neighbors)
+                found[name][held] = vote(codes[nearest])
+        return found
+
+    def _spaces(
+        self, kept: np.ndarray, held: np.ndarray
+    ) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+        """A fold's training rows and queries, in coordinates where each baseline is Euclidean."""
+        model, X, queries = self._model, self._X[kept], self._X[held]
+        metric, rows = fit_metric(
+            X,
+            np.unique(self._codes[kept], return_inverse=True)[1],
+            covariance=model.covariance,
+            shrinkage=model.shrinkage,
+            n_neighbors=model.n_neighbors,
+        )
+        yield EXACT, rows @ metric.spectrum.whitener, _whitened(metric, queries)
+        centre, scale = _moments(X)
+        scale = np.where(scale > 0, scale, np.inf)
+        yield EUCLIDEAN, (X - centre) / scale, (queries - centre) / scale
+
+    @cached_property
+    def _projection(self) -> Projection:
+        """A sample on the plane in which the classes' means differ most, keeping distances."""
+        metric = self._fitted._index.metric
+        assert metric is not None
+        rows = _shuffled(len(self._X), self.random_state, _DRAWING)[:_DRAWN_ROWS]
+        points, codes = _whitened(metric, self._X[rows]), self._codes[rows]
+        return Projection(_flatten(points, codes), codes)
+
+    @cached_property
+    def _calls(self) -> list[Calls]:
+        """Searches among 2ⁿ of the rows for queries that they leave out, then the folds' own."""
+        order = _shuffled(len(self._X), self.random_state, _GROWING)
+        probes, rest = np.split(order, [min(_PROBES, len(order) // 4)])
+        trained = len(order) - np.bincount(self.validation.folds).mean()
+        sizes = (2**power for power in range(3, _GROWN_ROWS.bit_length()))
+        # Calls follow the ranks of distances, so these fits need no classes and no tuning.
+        model, points = self._copy(shrinkage=self._fitted.shrinkage_), []
+        for size in sizes:
+            if self._model.n_neighbors < size <= min(len(rest), trained / 1.5):
+                # A few rows may need more precision than the whole table does, and be refused.
+                with suppress(ValueError):
+                    model.fit(self._X[rest[:size]], np.zeros(size, np.int64))
+                    points.append(Calls(size, model.search(self._X[probes]).oracle_calls.mean()))
+        return [*points, Calls(trained, self.validation.oracle_calls.mean())]
+
+    def _copy(self, **changes: Any) -> QKNeighborsClassifier:
+        return clone(self._model).set_params(random_state=self.random_state, **changes)
+
+
+def compare_knn(
+    model: QKNeighborsClassifier,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    folds: int = 5,
+    random_state: int | None = None,
+    progress: Progress | None = None,
+) -> Comparison:
+    """Cross-validate a classifier beside exact Mahalanobis and standardised Euclidean kNN.
+
+    Parameters
+    ----------
+    model : QKNeighborsClassifier
+        Only its parameters are used.
+    X, y : arrays of shape (rows, features) and (rows,)
+    folds : int
+    random_state : int, optional
+        Seeds the split, the searches and any subsample. The default is the model's, if that is an
+        integer, and otherwise one is drawn and kept.
+    progress : callable, optional
+        Called with the rows predicted and their total.
+    """
+    if not isinstance(model, QKNeighborsClassifier):
+        raise ValueError(f"model must be a QKNeighborsClassifier, got {type(model).__name__}")
+    if model.metric != "mahalanobis":
+        raise ValueError(f"metric must be 'mahalanobis' to be compared, got {model.metric!r}")
+    if model.sampler is not None:
+        raise ValueError("sampler must be None to be compared, as every fold would spend its shots")
+    if random_state is None and isinstance(model.random_state, int | np.integer):
+        random_state = model.random_state
+    seed, model = shown_seed(random_state), clone(model)
+    rows, labels = clone(model)._check_training_rows(X, y)
+    result = cross_validate(model, rows, labels, folds=folds, random_state=seed, progress=progress)
+    return Comparison(model, rows, result, seed)
+
+
+def compare_sample(
+    model: QKNeighborsClassifier, X: np.ndarray, y: np.ndarray, *, folds: int, seed: int
+) -> Comparison:
+    """`compare_knn` on so few of the rows that it adds little to a run that only predicts."""
+    most = max(_SAMPLED_ROWS, 4 * model.n_neighbors, folds)
+    rows = np.sort(_shuffled(len(X), seed, _SAMPLING)[:most])
+    return compare_knn(model, X[rows], y[rows], folds=folds, random_state=seed)
+
+
+def _shuffled(n_rows: int, seed: int, use: int) -> np.ndarray:
+    return np.random.default_rng([seed, use]).permutation(n_rows)
+
+
+def _whitened(metric: Metric, rows: np.ndarray) -> np.ndarray:
+    return metric.standardise(rows) @ metric.spectrum.whitener
+
+
+def _flatten(points: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Coordinates along two orthogonal unit vectors, or along the only one."""
+    points = points - points.mean(axis=0)
+    _, codes, sizes = np.unique(codes, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(sizes), points.shape[1]))
+    np.add.at(sums, codes, points)
+    # Two classes differ in one direction only. A trace of the rows' own spread picks the other.
+    spread = np.vstack([sums / np.sqrt(sizes)[:, None], 1e-4 * points])
+    return points @ np.linalg.svd(spread, full_matrices=False)[2][:2].T

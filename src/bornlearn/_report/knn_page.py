@@ -1,0 +1,91 @@
+"""What fills the kNN template."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bornlearn._knn import bill_text
+from bornlearn._knn.prices import MEMORIES, brief
+from bornlearn._knn.query_cost import STEPS
+from bornlearn._knn.resources import index_bill
+from bornlearn._report import knn_plots
+from bornlearn._report.knn_comparison import Comparison
+from bornlearn._report.page import Part, picture
+
+
+def knn_part(
+    comparison: Comparison,
+    *,
+    table_rows: int | None = None,
+    predictions: np.ndarray | None = None,
+    facts: Mapping[str, object] | None = None,
+    notes: Sequence[str] = (),
+) -> Part:
+    """A comparison's sections.
+
+    Parameters
+    ----------
+    table_rows : int, optional
+        The size of the whole table, if the comparison is of a sample.
+    predictions : ndarray, optional
+        Labels given to new rows, with None for a row that could not be labelled.
+    """
+    validation, fitted = comparison.validation, comparison._fitted
+    confusion, (points, _) = knn_plots.confusion_of(comparison), comparison._projection
+    pictures = {
+        "accuracy": picture(2.3, knn_plots.draw_accuracy, comparison),
+        "metric": picture(3.5, knn_plots.draw_metric, comparison),
+        "calls": picture(3.0, knn_plots.draw_calls, comparison),
+    }
+    values = {
+        "comparison": comparison,
+        "model": fitted,
+        "covariance": fitted.covariance if isinstance(fitted.covariance, str) else "given",
+        "overrides": {
+            name: size
+            for name in ("phase_bits", "amplitude_bits", "repeats")
+            if (size := getattr(fitted, name)) is not None
+        },
+        "rows": len(validation.labels),
+        "table_rows": table_rows or len(validation.labels),
+        "compared": len(comparison._compared),
+        "commonest": np.bincount(comparison._codes).max() / len(validation.labels),
+        "calls": comparison._calls[-1],
+        "confusion": confusion,
+        "cells": [[knn_plots.shade(share) for share in row] for row in confusion.shares],
+        "worst": _commonest_error(confusion),
+        "sampled": len(points),
+        "far": int(np.sum(~knn_plots.in_view(points))),
+        "flat": points.shape[1] == 1,
+        "labelled": None if predictions is None else _tally(predictions),
+        "pictures": pictures,
+    }
+    origin = {"seed": comparison.random_state, "facts": facts or {}, "notes": notes}
+    return Part("Quantum kNN", "knn.html", values | _bill(comparison) | origin)
+
+
+def _commonest_error(confusion: knn_plots.Confusion) -> tuple[str, str, int] | None:
+    named = len(confusion.names) - bool(confusion.pooled)
+    errors = confusion.counts[:named, :named] * (1 - np.eye(named, dtype=np.int64))
+    true, said = np.unravel_index(errors.argmax(), errors.shape)
+    return (confusion.names[true], confusion.names[said], errors.max()) if errors.any() else None
+
+
+def _tally(predictions: np.ndarray) -> dict[str, Any]:
+    counts = Counter(label for label in predictions if label is not None)
+    return {"rows": counts.total(), "skipped": len(predictions) - counts.total(), "counts": counts}
+
+
+def _bill(comparison: Comparison) -> dict[str, Any]:
+    fitted = comparison._fitted
+    bill = index_bill(fitted._index, fitted._schedule(None)).to_dict()
+    return {
+        "bill": bill,
+        "verdict": bill_text._verdict(bill),
+        "columns": bill_text._COLUMNS,
+        "memories": MEMORIES,
+        "steps": STEPS,
+        "brief": brief,
+    }

@@ -1,0 +1,118 @@
+"""What fills the QERM templates."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bornlearn._qerm.experiment import Experiment
+from bornlearn._qerm.measurements.base import Measurements
+from bornlearn._qerm.measurements.listed import Listed
+from bornlearn._qerm.measurements.unlisted import AllRules
+from bornlearn._qerm.predictor import Predictor
+from bornlearn._qerm.rules import ParityRule
+from bornlearn._qerm.selection import Selection
+from bornlearn._report import yardsticks
+from bornlearn._report.circuit_plot import Diagram, draw_circuit, lay_out
+from bornlearn._report.page import Part, picture
+from bornlearn._report.qerm_plots import draw_copies, draw_leaders, draw_race, ranking
+from bornlearn._report.text import counted, series
+
+_WIDEST_TABULATED = 5
+_MOST_LISTED_GATES = 5_000
+
+
+def qerm_part(
+    found: Selection,
+    candidates: Measurements,
+    truth: yardsticks.Truth,
+    *,
+    seed: int | str,
+    qubit_wise: bool | None = None,
+    facts: Mapping[str, object] | None = None,
+    notes: Sequence[str] = (),
+) -> Part:
+    """A selection's sections. ``seed`` is the number, or words that say why there is none."""
+    predictor, diagram, leaders = found.predictor, lay_out(found.predictor), ranking(found)
+    product = yardsticks.in_product_bases(found, qubit_wise)
+    budgets = yardsticks.budgets(found, candidates, product)
+    pictures = {
+        "circuit": picture(0.35 * len(diagram.wires) + 0.2, draw_circuit, diagram),
+        "leaders": picture(0.24 * max(len(leaders), 2) + 0.8, draw_leaders, found, truth),
+        "race": picture(2.9, draw_race, found.history, found.requested_epsilon),
+        "copies": picture(0.55 * len(budgets) + 1.2, draw_copies, found, budgets),
+    }
+    values = {
+        "found": found,
+        "name": leaders[0].name,
+        "labels": predictor.labels,
+        "counts_errors": np.array_equal(predictor._loss, 1 - np.eye(len(predictor.labels))),
+        "loss": predictor._loss.tolist(),
+        "searched": _describe_class(candidates),
+        "truth": truth,
+        "budgets": budgets,
+        "product": product,
+        "interval_only": yardsticks.interval_only(found),
+        "leaders": leaders,
+        "diagram": diagram,
+        "qasm": _qasm(predictor, diagram),
+        "pictures": pictures,
+    }
+    origin = {"seed": seed, "facts": facts or {}, "notes": notes}
+    return Part("QERM", "qerm.html", values | _decision(predictor) | origin)
+
+
+def experiment_part(experiment: Experiment, facts: Mapping[str, object]) -> Part:
+    """A stored experiment: its selection, or how far it has come."""
+    requests, problem, ledger = experiment.ask(), experiment._problem, experiment._ledger
+    given = experiment._terms["arguments"]
+    planner = "none was given" if given["random_state"] is None else given["random_state"]
+    seed = f"{planner}; the experiment's folder keeps every count, and so repeats this page"
+    if not requests:
+        chance = given["priors"] and float((np.array(given["priors"]) @ problem.loss).min())
+        return qerm_part(
+            experiment.selection,
+            problem.candidates,
+            yardsticks.Truth(chance=chance),
+            seed=seed,
+            qubit_wise=problem.qubit_wise,
+            facts=facts,
+        )
+    values = {
+        "ledger": ledger,
+        "problem": problem,
+        "searched": _describe_class(problem.candidates),
+        "requests": requests,
+        "race": picture(2.9, draw_race, ledger.history, problem.epsilon),
+    }
+    return Part("QERM", "unfinished.html", values | {"seed": seed, "facts": facts, "notes": ()})
+
+
+def _describe_class(candidates: Measurements) -> str:
+    if isinstance(candidates, Listed):
+        return counted(len(candidates), "candidate")
+    if isinstance(candidates, AllRules):
+        bases = counted(len(candidates._settings), "basis", "bases")
+        return f"all decision rules in {bases}"
+    return "all measurements"
+
+
+def _decision(predictor: Predictor) -> dict[str, Any]:
+    """The labels for even and odd parity, or each label's outcomes if they are few."""
+    rule, n_bits, labels = predictor._rule, predictor._setting.n_bits, predictor.labels
+    if isinstance(rule, ParityRule):
+        return {"parity": labels[::-1] if rule.flip else labels, "outcomes": []}
+    if n_bits > _WIDEST_TABULATED:
+        return {"parity": None, "outcomes": []}
+    table = predictor._table()
+    strings = np.array([f"{outcome:0{n_bits}b}" for outcome in range(len(table))])
+    outcomes = [(labels[k], series(list(strings[table == k]), 32)) for k in np.unique(table)]
+    return {"parity": None, "outcomes": outcomes}
+
+
+def _qasm(predictor: Predictor, diagram: Diagram) -> str | None:
+    if diagram.gates is None or len(diagram.gates) + diagram.n_bits > _MOST_LISTED_GATES:
+        return None
+    from bornlearn.circuits import to_qasm
+
+    return to_qasm(predictor.circuit())

@@ -1,0 +1,126 @@
+"""A selection's plots. Each draws on the axes given, and returns the keys of its legend."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from matplotlib.axes import Axes
+
+from bornlearn._qerm.selection import Progress, Selection, _round_up
+from bornlearn._report.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    MONOSPACE,
+    RED,
+    Key,
+    log_ticks,
+    name_rows,
+    tidy,
+)
+from bornlearn._report.text import confidence, number, shorten
+from bornlearn._report.yardsticks import Budget, Truth, interval_only
+
+_LONGEST_DENSE_NAME = 13
+
+
+def short_name(name: str) -> str:
+    """A wide Pauli string by the qubits that it acts on, as ``-Z3 Z40``, and any other name."""
+    if len(name) <= _LONGEST_DENSE_NAME or not (pauli := re.fullmatch("([+-]?)([IXYZ]+)", name)):
+        return name
+    letters = [f"{letter}{qubit}" for qubit, letter in enumerate(pauli[2][::-1]) if letter != "I"]
+    return min(name, pauli[1] + (" ".join(letters) or "I"), key=len)
+
+
+class Ranked(NamedTuple):
+    """A leader as it is shown."""
+
+    name: str
+    estimate: float | None
+    lower: float
+    upper: float
+
+
+def ranking(found: Selection) -> list[Ranked]:
+    """The winner with its certified interval, then the rivals with the bounds that the run kept."""
+    # A candidate that a capped run never reached has no estimate.
+    rows = [
+        Ranked(short_name(name), None if (low, high) == (0, 1) else estimate, low, high)
+        for name, estimate, low, high in found.leaders
+    ]
+    (low, high), estimate = found.risk_interval, rows[0].estimate if rows else None
+    # The interval may come from fresh copies, which then overrule the estimate that won.
+    kept = estimate if estimate is not None and low <= estimate <= high else None
+    return [Ranked(short_name(found.predictor.name), kept, low, high), *rows[1:]]
+
+
+def draw_leaders(ax: Axes, found: Selection, truth: Truth) -> list[Key]:
+    """The `ranking`, beside whatever is known of the truth."""
+    sure, rows = confidence(found.delta), ranking(found)
+    winner = Key(f"Winner, {sure} interval", BLUE, "o" * (rows[0].estimate is not None), "-")
+    joint = not interval_only(found)
+    rival = Key(
+        f"Rivals, joint {sure} bounds" if joint else "Rivals, not certified", GREY, "o", "-"
+    )
+    for row, each in enumerate(rows):
+        color, width = (GREY, 1.3) if row else (BLUE, 2)
+        ax.plot([each.lower, each.upper], [row, row], "|-", color=color, linewidth=width)
+        if each.estimate is not None:
+            ax.plot(each.estimate, row, "o", color=color, markersize=5)
+    keys = [winner, rival][: len(rows)]
+    if truth.risk is not None:
+        keys.append(Key("Winner's exact risk", RED, "x"))
+        ax.plot(truth.risk, 0, **keys[-1].look, markersize=8, markeredgewidth=1.6)
+    lines = (
+        (truth.limit, Key("Helstrom limit", GREEN, linestyle="--")),
+        (truth.chance, Key("Blind guess", INK, linestyle=":")),
+    )
+    for place, key in lines:
+        if place is not None:
+            ax.axvline(place, **key.look, linewidth=1.3, zorder=1)
+            keys.append(key)
+    tidy(ax, "Risk on one copy (lower is better)", grid="x")
+    name_rows(ax, [shorten(each.name, 17) for each in rows])
+    for label in ax.get_yticklabels():
+        label.set(parse_math=False, usetex=False, fontfamily=MONOSPACE)
+    ax.locator_params(axis="x", nbins=5)
+    return keys
+
+
+def draw_race(ax: Axes, history: Sequence[Progress], target: float) -> list[Key]:
+    """The epsilon reached after each round, against the copies spent so far."""
+    reached = Key("ε after each round", BLUE, "o", "-")
+    asked = Key(f"ε asked for, {target:g}", RED, linestyle="--")
+    copies, epsilons = [max(step.copies, 1) for step in history], [s.epsilon for s in history]
+    ax.plot(copies, epsilons, **reached.look, markersize=5, linewidth=1.5, clip_on=False)
+    ax.axhline(target, **asked.look, linewidth=1.3)
+    ax.set(xscale="log", xlim=(min(copies, default=1) / 2, max(copies, default=10) * 2))
+    log_ticks(ax.xaxis)
+    low, high = min([*epsilons, target]), max([*epsilons, target])
+    if low > 0 and high > 4 * low:
+        ax.set(yscale="log", ylim=(low / 1.4, high * 1.4))
+        log_ticks(ax.yaxis)
+    else:
+        ax.set_ylim(0, 1.2 * high)
+    tidy(ax, "Copies spent", "ε, the bound on excess risk")
+    return [reached, asked]
+
+
+def draw_copies(ax: Axes, found: Selection, budgets: Sequence[Budget]) -> list[Key]:
+    """The copies spent, above those that other methods would spend."""
+    own = found.requested_epsilon if found.certified else _round_up(found.epsilon)
+    rows = [Budget("This run", own, max(found.copies, 1)), *budgets]
+    least, most = min(row.copies for row in rows), max(row.copies for row in rows)
+    margin = max((most / least) ** 0.25, 3)
+    ax.set(xscale="log", xlim=(least / margin, most * margin))
+    for place, row in enumerate(rows):
+        color = GREY if place else BLUE
+        ax.plot([least / margin, row.copies], [place, place], color=color, linewidth=1, alpha=0.5)
+        ax.plot(row.copies, place, "o", color=color, markersize=8)
+        at, text = (row.copies, place), number(row.copies)
+        ax.annotate(text, at, (0, 7), textcoords="offset points", ha="center", fontsize=10)
+    log_ticks(ax.xaxis, most=4)
+    tidy(ax, "Copies (logarithmic)", grid="x")
+    name_rows(ax, [f"{row.method}\nε = {row.epsilon:g}" for row in rows])
+    return []

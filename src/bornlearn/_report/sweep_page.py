@@ -1,0 +1,51 @@
+"""What fills the sweep template."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from bornlearn._report.page import Part, picture
+from bornlearn._report.sweep_plots import MOST_CURVES, arrange, draw_curves, name_point
+from bornlearn._sweep.layout import layout_of
+from bornlearn._sweep.summary import HEADINGS, Estimate, show_estimate
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_MOST_TABULATED = 500
+
+
+def sweep_part(
+    table: "DataFrame", *, x: str | None = None, facts: Mapping[str, object] | None = None
+) -> Part:
+    """A curve for each figure that the sweep knows, and the points in numbers."""
+    arranged, layout = arrange(table, x), layout_of(table)
+    points, varied = arranged.points, layout.varied(table)
+    known = [name for name in points[0].figures if any(p.figures[name] for p in points)]
+    # The first figure, copies or accuracy, is the sweep's answer.
+    ranked: list[tuple[Estimate, str]] = sorted(
+        ((first, name_point(p, varied)) for p in points if (first := p.figures[known[0]])),
+        key=lambda pair: pair[0].value,
+    )
+    fixed = [
+        n for n, value in points[0].parameters.items() if n not in varied and value is not None
+    ]
+    seed = table.attrs.get("random_state")
+    values = {
+        "learner": layout.learner,
+        "trials": len(table),
+        "points": points,
+        "tabulated": points[:_MOST_TABULATED],
+        "varied": varied,
+        "fixed": name_point(points[0], fixed),
+        "x": arranged.x,
+        "least": ranked[0],
+        "most": ranked[-1],
+        "certified": int(table["certified"].sum()) if "certified" in known else None,
+        "hidden_curves": max(len(arranged.curves) - MOST_CURVES, 0),
+        "headings": HEADINGS,
+        "show": show_estimate,
+        "pictures": {name: picture(3.0, draw_curves, arranged, name) for name in known},
+        "run_with": sorted(set(map(str, table.get("version", [])))),
+    }
+    origin = {"seed": "not recorded" if seed is None else seed, "facts": facts or {}, "notes": ()}
+    return Part("Sweep", "sweep.html", values | origin)

@@ -1,0 +1,65 @@
+"""Labels and numbers as a reader should see them."""
+
+import re
+from collections.abc import Sequence
+
+from bornlearn._qerm.selection import _round_up
+
+# Controls, direction overrides and lone surrogates. Joiners stay, as some scripts need them.
+_HIDDEN = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def visible(label: object) -> str:
+    """A label on one line, with the characters that would hide or reorder text spelled out."""
+    return _HIDDEN.sub(lambda found: repr(found[0])[1:-1], str(label))
+
+
+def shorten(label: object, width: int) -> str:
+    """A label of at most ``width`` characters. Both ends stay, as labels often differ in one."""
+    text = visible(label)
+    if len(text) <= width:
+        return text
+    return f"{text[: width // 2]}…{text[len(text) - (width - 1) // 2 :]}"
+
+
+def series(items: Sequence[object], most: int = 12) -> str:
+    """``a, b and c``, or the first few and a count of the rest."""
+    words = [str(item) for item in items[:most]]
+    if len(items) > most:
+        words.append(f"{len(items) - most:,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    """``1 copy`` or ``2,000 copies``."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def number(value: float) -> str:
+    """A number in full while it is easy to read, and otherwise with a power of ten."""
+    if value == 0 or 1e-4 <= abs(value) < 1e6:
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return scientific(value)
+
+
+def scientific(value: float) -> str:
+    """Two figures and a power of ten, in plain characters."""
+    digits, _, power = f"{value:.1e}".partition("e")
+    scale = "10" + str(int(power)).translate(_RAISED)
+    return scale if digits == "1.0" else f"{digits.removesuffix('.0')}×{scale}"
+
+
+def rounded_up(bound: float) -> str:
+    """An upper bound, rounded outwards."""
+    return f"{_round_up(bound):.4f}"
+
+
+def rounded_down(bound: float) -> str:
+    """A lower bound, rounded outwards."""
+    return f"{abs(_round_up(-bound)):.4f}"
+
+
+def confidence(delta: float) -> str:
+    """1 − δ as a percentage, never rounded up to 100%."""
+    return f"{100 * (1 - delta):.12g}%" if delta >= 1e-10 else f"1 − {delta:g}"

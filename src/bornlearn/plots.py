@@ -1,0 +1,164 @@
+"""Plots on your own axes, and the pages that ``--report`` writes.
+
+Each plot takes ``ax``, draws on it and returns it. Without ``ax`` it makes a figure that pyplot
+does not know of, which ``ax.figure.savefig`` saves. Matplotlib's settings are never changed.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bornlearn._qerm.measurements.base import Measurements
+from bornlearn._qerm.selection import Selection
+from bornlearn._report import circuit_plot, knn_plots, qerm_plots, sweep_plots, yardsticks
+from bornlearn._report.knn_comparison import Comparison, compare_knn
+from bornlearn._report.knn_page import knn_part
+from bornlearn._report.page import Page, render
+from bornlearn._report.qerm_page import qerm_part
+from bornlearn._report.seeds import shown_seed
+from bornlearn._report.style import Key, add_legend
+from bornlearn._report.sweep_page import sweep_part
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+__all__ = [
+    "Comparison",
+    "Page",
+    "accuracy",
+    "circuit",
+    "compare_knn",
+    "confusion",
+    "copies",
+    "curves",
+    "knn_page",
+    "leaders",
+    "learned_metric",
+    "oracle_calls",
+    "qerm_page",
+    "race",
+    "sweep_page",
+]
+
+
+def circuit(found: Selection, *, ax: Axes | None = None) -> Axes:
+    """The winner's circuit: at most twelve wires, and its first eight columns of gates."""
+    diagram = circuit_plot.lay_out(_selection(found).predictor)
+    return _draw(ax, circuit_plot.draw_circuit, diagram)
+
+
+def leaders(found: Selection, source: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The leading candidates with intervals; beside the Helstrom limit, given an `Ensemble`."""
+    return _draw(ax, qerm_plots.draw_leaders, found, yardsticks.truth_of(_selection(found), source))
+
+
+def race(found: Selection, *, ax: Axes | None = None) -> Axes:
+    """The epsilon reached after each round, against the copies spent."""
+    return _draw(ax, qerm_plots.draw_race, _selection(found).history, found.requested_epsilon)
+
+
+def copies(
+    found: Selection,
+    candidates: Measurements,
+    *,
+    qubit_wise: bool | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The copies spent, against Theorem 2. Give ``qubit_wise`` if `learn` was given it."""
+    product = yardsticks.in_product_bases(_selection(found), qubit_wise)
+    return _draw(ax, qerm_plots.draw_copies, found, yardsticks.budgets(found, candidates, product))
+
+
+def accuracy(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """Accuracy beside exact Mahalanobis and standardised Euclidean kNN, with 95% intervals."""
+    return _draw(ax, knn_plots.draw_accuracy, _comparison(comparison))
+
+
+def confusion(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """The confusion matrix. Past 30 classes, the rarest share the last row and column."""
+    return _draw(ax, knn_plots.draw_confusion, _comparison(comparison))
+
+
+def learned_metric(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """At most 1,500 rows, whitened, on the plane in which the classes' means differ most."""
+    return _draw(ax, knn_plots.draw_metric, _comparison(comparison))
+
+
+def oracle_calls(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """Oracle calls a query against the number of training rows, measured and expected."""
+    return _draw(ax, knn_plots.draw_calls, _comparison(comparison))
+
+
+def curves(
+    table: "DataFrame", figure: str | None = None, *, x: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """A sweep's curves with 95% intervals, at most fourteen of them.
+
+    Parameters
+    ----------
+    table : DataFrame
+        From `sweep` or `load_sweep`, whole or filtered.
+    figure : str, optional
+        For QERM "copies" (the default), "epsilon_reached", "certified", "excess" or "held". For
+        kNN "accuracy" (the default) or "oracle_calls".
+    x : str, optional
+        The parameter along the curves; by default the numeric one of most values.
+    """
+    arranged = sweep_plots.arrange(table, x)
+    first = next(iter(arranged.points[0].figures))
+    return _draw(ax, sweep_plots.draw_curves, arranged, first if figure is None else figure)
+
+
+def qerm_page(
+    found: Selection,
+    candidates: Measurements,
+    source: Any = None,
+    *,
+    qubit_wise: bool | None = None,
+    random_state: int | None = None,
+) -> Page:
+    """The page of ``bornlearn learn --report``.
+
+    Parameters
+    ----------
+    found : Selection
+    candidates, source, qubit_wise, random_state
+        What `learn` was given. An `Ensemble` adds the exact risk and the Helstrom limit. Nothing
+        is measured again, and the seed is only shown.
+    """
+    truth = yardsticks.truth_of(_selection(found), source)
+    seed = "not recorded" if random_state is None else shown_seed(random_state)
+    return render(qerm_part(found, candidates, truth, seed=seed, qubit_wise=qubit_wise))
+
+
+def knn_page(comparison: Comparison) -> Page:
+    """The page of ``bornlearn knn --report``, for the result of `compare_knn`."""
+    return render(knn_part(_comparison(comparison)))
+
+
+def sweep_page(table: "DataFrame", *, x: str | None = None) -> Page:
+    """The page of ``bornlearn sweep --report``. ``table`` and ``x`` are as for `curves`."""
+    return render(sweep_part(table, x=x))
+
+
+def _draw(ax: Axes | None, draw: Callable[..., Sequence[Key]], *arguments: Any) -> Axes:
+    if ax is None:
+        ax = Figure((7.5, 4), layout="constrained").add_subplot()
+    elif not isinstance(ax, Axes):
+        raise ValueError(f"ax must be one Matplotlib Axes, got {type(ax).__name__}")
+    add_legend(ax, draw(ax, *arguments))
+    return ax
+
+
+def _selection(found: object) -> Selection:
+    if not isinstance(found, Selection):
+        raise ValueError(f"found must be a Selection, from learn, got {type(found).__name__}")
+    return found
+
+
+def _comparison(comparison: object) -> Comparison:
+    if not isinstance(comparison, Comparison):
+        raise ValueError(f"comparison must be from compare_knn, got {type(comparison).__name__}")
+    return comparison
