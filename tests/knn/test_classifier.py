@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from bornlearn import QKNeighborsClassifier
 from bornlearn._knn.design import ORACLES
 from bornlearn._knn.validation import cross_validate
+from tests.reference.knn import mahalanobis
 
 X, Y = load_iris(return_X_y=True)
 
@@ -189,3 +190,23 @@ def test_cross_validation_stratifies_and_copes_with_rare_classes():
     assert result.confusion.trace() / 150 == result.accuracy > 0.9
     assert result.predictions[-1] != 4
     assert steps[-1] == (150, 150)
+
+
+@pytest.mark.parametrize("oracle", ORACLES)
+def test_training_rows_get_neighbours_among_the_others(oracle):
+    rows = np.r_[X, np.repeat(X[:1], 9, axis=0)]
+    fitted = model(oracle=oracle, delta=1e-9).fit(rows, np.r_[Y, [0] * 9])
+    distances, indices = fitted.kneighbors()
+    exact = mahalanobis(rows, rows, fitted.precision_) + np.diag(np.full(159, np.inf))
+    nearest = pytest.approx(np.sort(exact)[:, :5], abs=0.01 * fitted.spacing_)
+    assert np.take_along_axis(exact, indices, axis=1) == nearest
+    assert distances == nearest
+    with pytest.raises(ValueError, match="below the 159 rows"):
+        fitted.kneighbors(n_neighbors=159)
+
+
+def test_queries_closer_than_single_precision_do_not_share_their_luck():
+    noise = 1e-9 * np.random.default_rng(0).normal(size=(400, 4))
+    rows = X[np.arange(400) % 2 * 100] + noise
+    fitted = model(oracle="arithmetic", covariance=np.eye(4)).fit(rows[100:], np.arange(300) % 2)
+    assert len(set(fitted.search(rows[:100]).oracle_calls)) > 40

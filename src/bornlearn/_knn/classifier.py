@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
-from threadpoolctl import threadpool_limits
 
 from bornlearn._checks import Seed, check_choice
+from bornlearn._knn.blas import one_blas_thread
 from bornlearn._knn.circuit_search import (
     build_circuits,
     check_simulable,
@@ -23,7 +23,7 @@ from bornlearn._knn.index import check_states, index_states, index_table
 from bornlearn._knn.oracles import Oracle
 from bornlearn._knn.resources import Bill, index_bill
 from bornlearn._knn.search import Neighbors, Schedule, certified_schedule, check_neighbors
-from bornlearn._knn.streams import draw_seed, query_streams
+from bornlearn._knn.streams import draw_seed
 from bornlearn._knn.vote import vote, vote_shares
 
 if TYPE_CHECKING:
@@ -156,29 +156,34 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
             ``oracle_calls`` of shape (queries,). Distances are the oracle's readings. With a
             ``sampler``, ``circuits_run``, ``shots_run`` and ``calls_run`` total all that was run.
         """
-        queries = self._check_queries(X)
-        schedule = self._schedule(n_neighbors)
-        oracle = self._index.oracle
+        return self._search(self._check_queries(X), self._schedule(n_neighbors))
+
+    def _search(self, queries: np.ndarray, schedule: Schedule) -> Neighbors:
+        oracle, streams = self._index.oracle, self._index.streams(self._seed, queries)
         if self.sampler is not None:
             designs = (oracle.design(query, schedule) for query in queries)
             runner = make_runner(self.sampler, self.pass_manager)
-            return search_sampled(designs, self._index.streams(self._seed, queries), runner)
+            return search_sampled(designs, streams, runner)
         jobs = 1 if len(queries) * schedule.n_rows < _PARALLEL_PAIRS else self.n_jobs
         jobs = min(effective_n_jobs(jobs), len(queries))
         if jobs == 1:
-            return _search_share(oracle, queries, schedule, self._seed)
-        tasks = [
-            delayed(_search_share)(oracle, share, schedule, self._seed)
-            for share in np.array_split(queries, jobs)
-        ]
-        with threadpool_limits(1, user_api="blas"):
+            return oracle.search(queries, schedule, streams)
+        shares = np.array_split(np.arange(len(queries)), jobs)
+        tasks = [delayed(_search_share)(oracle, queries[i], schedule, streams[i]) for i in shares]
+        with one_blas_thread():
             return Neighbors.join(Parallel(jobs, prefer="threads")(tasks))
 
     def kneighbors(
-        self, X: Any, n_neighbors: int | None = None, return_distance: bool = True
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
-        """`search` in scikit-learn's form: ``(distances, indices)``, or the indices alone."""
-        found = self.search(X, n_neighbors=n_neighbors)
+        """`search` in scikit-learn's form: ``(distances, indices)``, or the indices alone.
+
+        Without ``X``, each training row gets its neighbours among the other rows.
+        """
+        if X is None:
+            found = self._search_own_rows(n_neighbors)
+        else:
+            found = self.search(X, n_neighbors=n_neighbors)
         return (found.distances, found.indices) if return_distance else found.indices
 
     def predict(self, X: Any) -> np.ndarray:
@@ -207,6 +212,17 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
+
+    def _search_own_rows(self, n_neighbors: int | None) -> Neighbors:
+        check_is_fitted(self)
+        k, rows = self._schedule(n_neighbors).n_neighbors, self._index.rows
+        if k == len(rows):
+            raise ValueError(f"n_neighbors must be below the {k} rows when X is None, got {k}")
+        indices, distances, calls = self._search(rows, self._schedule(k + 1))
+        # A row's duplicates may crowd it out of its own neighbours. Then the last one goes.
+        others = np.argsort(indices == np.arange(len(rows))[:, None], kind="stable")[:, :k]
+        kept = np.arange(len(rows))[:, None], others
+        return Neighbors(indices[kept], distances[kept], calls)
 
     def _vote(self, found: Neighbors) -> np.ndarray:
         return self.classes_[vote(self._labels[found.indices])]
@@ -249,10 +265,18 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         return X, y
 
+    def _is_plain(self, X: Any) -> bool:
+        """Whether `validate_data`, which takes longer than one search, would pass ``X`` as is."""
+        if type(X) is not np.ndarray or X.dtype != np.float64 or hasattr(self, "feature_names_in_"):
+            return False
+        return X.shape[1:] == (self.n_features_in_,) and len(X) > 0 and bool(np.isfinite(X).all())
+
     def _check_queries(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         if self._index.metric is not None:
-            return self._index.coordinates(validate_data(self, X, dtype=np.float64, reset=False))
+            if not self._is_plain(X):
+                X = validate_data(self, X, dtype=np.float64, reset=False)
+            return self._index.coordinates(X)
         states = check_states(X)
         if states.shape[1] != self.n_features_in_:
             raise ValueError(
@@ -261,5 +285,8 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
         return states
 
 
-def _search_share(oracle: Oracle, queries: np.ndarray, schedule: Schedule, seed: int) -> Neighbors:
-    return oracle.search(queries, schedule, query_streams(seed, queries))
+def _search_share(
+    oracle: Oracle, queries: np.ndarray, schedule: Schedule, streams: np.ndarray
+) -> Neighbors:
+    # A search advances its streams, and a worker process may be handed them read-only.
+    return oracle.search(queries, schedule, streams.copy())

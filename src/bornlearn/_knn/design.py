@@ -104,6 +104,7 @@ class PhaseTable:
         self.eigenvalues = eigenvalues / eigenvalues.max()
         self.floor = float(self.eigenvalues.min())
         self._weights: dict[int, np.ndarray] = {}
+        self._distortions: dict[int, float] = {}
 
     def weights(self, bits: int) -> np.ndarray:
         """The flag's probability for each eigenvector, of shape (features,)."""
@@ -115,14 +116,19 @@ class PhaseTable:
         """The fewest bits that keep distances up to each of ``farthest`` within their share."""
         allowed = _PHASE_SHARE * slack / np.maximum(2 * farthest, slack * 1e-9)
         allowed = np.minimum(allowed, _MOST_DISTORTION)
-        chosen = np.zeros(len(farthest), np.int64)
-        bits = max(math.floor(-math.log2(self.floor)), 1)
-        while not chosen.all():
+        fewest, strictest = max(math.floor(-math.log2(self.floor)), 1), allowed.min()
+        distortions = [self._distortion(fewest)]
+        while distortions[-1] > strictest:
+            distortions.append(self._distortion(fewest + len(distortions)))
+        return fewest + (np.array(distortions) <= allowed[:, None]).argmax(axis=1)
+
+    def _distortion(self, bits: int) -> float:
+        """The largest share by which that many bits stretch or shrink a distance."""
+        if bits not in self._distortions:
             check_limit("the number of phase bits needed", bits, MAX_PHASE_BITS, TOO_FINE)
             stretch = np.sqrt(self.weights(bits) * self.eigenvalues / self.floor)
-            chosen[(chosen == 0) & (np.abs(stretch - 1).max() <= allowed)] = bits
-            bits += 1
-        return chosen
+            self._distortions[bits] = float(np.abs(stretch - 1).max())
+        return self._distortions[bits]
 
 
 def amplitude_bits_for(settings: Settings, slack: float, units: np.ndarray) -> np.ndarray:
