@@ -9,7 +9,6 @@ import numpy as np
 from bornlearn._knn import bill_text
 from bornlearn._knn.prices import MEMORIES, brief
 from bornlearn._knn.query_cost import STEPS
-from bornlearn._knn.resources import index_bill
 from bornlearn._report import knn_plots
 from bornlearn._report.knn_comparison import Comparison
 from bornlearn._report.page import Part, picture
@@ -79,8 +78,7 @@ def _tally(predictions: np.ndarray) -> dict[str, Any]:
 
 
 def _bill(comparison: Comparison) -> dict[str, Any]:
-    fitted = comparison._fitted
-    bill = index_bill(fitted._index, fitted._schedule(None)).to_dict()
+    bill = comparison._fitted.resources().to_dict()
     return {
         "bill": bill,
         "verdict": bill_text._verdict(bill),

@@ -120,7 +120,7 @@ def draw_copies(ax: Axes, found: Selection, budgets: Sequence[Budget]) -> list[K
         ax.plot(row.copies, place, "o", color=color, markersize=8)
         at, text = (row.copies, place), number(row.copies)
         ax.annotate(text, at, (0, 7), textcoords="offset points", ha="center", fontsize=10)
-    log_ticks(ax.xaxis, most=4)
+    log_ticks(ax.xaxis)
     tidy(ax, "Copies (logarithmic)", grid="x")
     name_rows(ax, [f"{row.method}\nε = {row.epsilon:g}" for row in rows])
     return []

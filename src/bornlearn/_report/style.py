@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
@@ -66,8 +66,10 @@ def name_rows(ax: Axes, names: Sequence[str]) -> None:
     ax.spines["left"].set_visible(False)
 
 
-def log_ticks(axis: Axis, most: int = 6) -> None:
-    """At most ``most`` plain numbers on a logarithmic axis whose limits are final."""
+def log_ticks(axis: Axis) -> None:
+    """A few plain numbers on a logarithmic axis whose limits are final."""
+    # Side by side, numbers need more room than one above another.
+    most, longest = (4, 1e5) if isinstance(axis, XAxis) else (6, 1e6)
     low, high = sorted(axis.get_view_interval())
     powers = np.arange(np.floor(np.log10(low)), np.log10(high))
     for steps in ([1, 2, 5], [1, 3], [1]):
@@ -76,7 +78,7 @@ def log_ticks(axis: Axis, most: int = 6) -> None:
             break
     axis.set_major_locator(FixedLocator(ticks[:: -(-len(ticks) // most) or 1].tolist()))
     axis.set_minor_locator(NullLocator())
-    show = number if ticks.max(initial=0) < 1e6 else scientific
+    show = number if ticks.max(initial=0) < longest else scientific
     axis.set_major_formatter(FuncFormatter(lambda value, _: show(value)))
 
 
@@ -88,18 +90,19 @@ def write_label(text: Text, label: object) -> None:
 
 
 def add_legend(ax: Axes, keys: Sequence[Key]) -> None:
-    """A legend beside the axes, where it hides no data."""
+    """A legend beside the axes, where it hides no data, if the figure will make room for it."""
     if not keys:
         return
     handles = [Line2D([], [], **key.look) for key in keys]
+    beside = ax.figure.figure.get_layout_engine() is not None
     # Labels go in afterwards, as Matplotlib drops any that starts with an underscore.
     legend = ax.legend(
         handles,
         ["label"] * len(keys),
-        loc="upper left",
-        bbox_to_anchor=(1.01, 1),
+        loc="upper left" if beside else "best",
+        bbox_to_anchor=(1.01, 1) if beside else None,
         ncols=-(-len(keys) // 15),
-        frameon=False,
+        frameon=not beside,
         fontsize="small",
     )
     for text, key in zip(legend.get_texts(), keys, strict=True):
