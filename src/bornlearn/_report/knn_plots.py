@@ -83,13 +83,8 @@ def draw_accuracy(ax: Axes, comparison: Comparison) -> list[Key]:
         ax.annotate(text, at, (0, 7), textcoords="offset points", ha="center", fontsize=10)
     ax.margins(x=0.15)
     low, high = ax.get_xlim()
-    ax.set_xticks(
-        [
-            t
-            for t in MaxNLocator(4).tick_values(low, high)
-            if max(low, -1e-4) < t < min(high, 1.0001)
-        ]
-    )
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+    ax.set_xticks([tick for tick in ticks if max(low, -1e-9) < tick < min(high, 1 + 1e-9)])
     tidy(ax, "Held-out accuracy, 95% interval", grid="x")
     name_rows(ax, [name.replace(" ", "\n") for name in shares])
     return []
