@@ -15,6 +15,12 @@ lint: .venv/dev.stamp
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# DATA may name a folder of the public sets that docs/performance.md lists.
+bench: .venv/bench.stamp
+	$(BIN)/python -m benchmarks.speed $(DATA)
+	$(BIN)/python -m benchmarks.copies $(DATA:%=%/states/vqe4)
+	$(BIN)/python -m benchmarks.knn_quality $(DATA:%=%/tables)
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 

@@ -5,8 +5,6 @@ each library's own operators. The peers need quadratic memory, so they skip the 
 """
 
 import argparse
-import subprocess
-import sys
 import time
 from functools import partial
 from itertools import combinations, product
@@ -17,15 +15,6 @@ import numpy as np
 from bornlearn._files.paulis import read_paulis
 from bornlearn._physics.grouping import group_paulis
 from bornlearn._physics.paulis import Paulis
-
-MEMORY_JOB = """
-import numpy as np
-from bornlearn._physics.grouping import group_paulis
-from bornlearn._physics.paulis import Paulis
-codes = np.random.default_rng(0).integers(4, size=(100_000, 30), dtype=np.uint8)
-group_paulis(Paulis.from_codes(codes))
-print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
-"""
 
 
 def random_strings(n, n_qubits):
@@ -64,6 +53,17 @@ def timed(job):
     return len(job()), time.process_time() - start
 
 
+def check(paulis, groups):
+    """Every string is in one group, and Qiskit agrees that each group commutes."""
+    from qiskit.quantum_info import PauliList
+
+    assert np.array_equal(np.sort(np.concatenate(groups)), np.arange(len(paulis.x)))
+    for rows in groups:
+        members = PauliList(paulis.take(rows).names())
+        x, z = members.x.astype(int), members.z.astype(int)
+        assert not ((x @ z.T + z @ x.T) % 2).any()
+
+
 def inputs(folder):
     yield "random, 8 qubits", random_strings(500, 8)
     yield "random, 12 qubits", random_strings(3_000, 12)
@@ -90,9 +90,6 @@ def main(arguments=()):
         own, *peers = (seconds for _, seconds in results)
         cells += [f"{min(peers) / own:.0f}×"] if peers else ["–"] * 3
         print(f"| {name} | {len(paulis.x):,} | {qubit_wise} | {' | '.join(cells)} |", flush=True)
-    if sys.platform == "linux":
-        peak = int(subprocess.check_output([sys.executable, "-c", MEMORY_JOB]))
-        print(f"\nPeak memory of a process that groups 100,000 strings: {peak / 1024:.0f} MB")
 
 
 if __name__ == "__main__":

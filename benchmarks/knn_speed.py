@@ -1,12 +1,9 @@
-"""Quantum kNN beside scikit-learn and FAISS: ``python benchmarks/knn_speed.py``.
+"""kNN beside its peers, on shapes that have no target: ``python benchmarks/knn_speed.py``.
 
 Times are CPU time on one thread after warm-up, but for the row on two jobs, which is wall time.
 "Agree" is the share of queries whose neighbours are within tolerance of exact search.
 """
 
-import argparse
-import subprocess
-import sys
 import time
 from typing import NamedTuple
 
@@ -17,14 +14,6 @@ from threadpoolctl import threadpool_limits
 
 from bornlearn import QKNeighborsClassifier
 
-MEMORY_JOB = """
-import numpy as np
-from bornlearn import QKNeighborsClassifier
-X = np.random.default_rng(0).normal(size=(1_000_000, 16))
-QKNeighborsClassifier().fit(X, X[:, 0] > 0).predict(X[:200] + 0.1)
-print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
-"""
-
 
 class Case(NamedTuple):
     rows: int
@@ -34,15 +23,7 @@ class Case(NamedTuple):
     batch: int = 256
 
 
-TARGETS = {
-    (Case(100_000, 16), "phase"): "≥ 10× Mahalanobis",
-    (Case(1_000_000, 16), "phase"): "≥ 10× Mahalanobis",
-    (Case(100_000, 16), "arithmetic"): "≥ 2× whitened",
-    (Case(1_000_000, 16), "arithmetic"): "≥ 2× whitened",
-    (Case(100_000, 64), "arithmetic"): "≥ 2× whitened",
-}
-LISTED = list(dict.fromkeys(case for case, _ in TARGETS))
-OTHERS = [
+CASES = [
     Case(2_000, 8),
     Case(100_000, 2),
     Case(20_000, 500),
@@ -121,7 +102,7 @@ def run(case):
         print(
             f"| {case.rows:,} × {case.features}, {case.kind}, K = {case.k}, batch {case.batch} "
             f"| {oracle} | {fit:.2f} | {own:.3g} | {direct / own:.3g}× | {whitened / own:.2g}× "
-            f"| {TARGETS.get((case, oracle), '–')} | {agreement(model, X, queries, to_kth):.1%} |",
+            f"| {agreement(model, X, queries, to_kth):.1%} |",
             flush=True,
         )
 
@@ -140,26 +121,20 @@ def two_jobs(oracle, copies):
     print(f"Two jobs, {oracle}: {times[0] / times[1]:.2f}× (target ≥ 1.7×), identical results")
 
 
-def main(arguments=()):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--targets-only", action="store_true", help="skip the other shapes")
-    options = parser.parse_args(arguments)
+def main():
     print(
         "| Input | Oracle | Fit, s | ms a query | Speed-up on Mahalanobis "
-        "| Speed-up on whitened | Target | Agree |\n|---|---|---|---|---|---|---|---|"
+        "| Speed-up on whitened | Agree |\n|---|---|---|---|---|---|---|"
     )
     with threadpool_limits(1):
         for oracle in ("phase", "arithmetic"):
             QKNeighborsClassifier(1, oracle=oracle).fit(np.eye(3), [0, 1, 1]).predict(np.eye(3))
-        for case in LISTED if options.targets_only else LISTED + OTHERS:
+        for case in CASES:
             run(case)
         print()
         two_jobs("phase", 2)
         two_jobs("arithmetic", 16)
-    if sys.platform == "linux":
-        peak = int(subprocess.check_output([sys.executable, "-c", MEMORY_JOB]))
-        print(f"Peak memory on 1,000,000 × 16: {peak / 1024:.0f} MB (target under 2 GB)")
 
 
 if __name__ == "__main__":
-    main(None)
+    main()

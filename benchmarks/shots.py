@@ -16,6 +16,7 @@ from qiskit_aer.primitives import SamplerV2
 from threadpoolctl import threadpool_limits
 
 from bornlearn import Ensemble
+from bornlearn._physics.paulis import unpack_bits
 from bornlearn._qerm.settings import ProductSetting
 from bornlearn.circuits.export import lower
 from bornlearn.circuits.states import as_circuit, state_vectors
@@ -64,6 +65,16 @@ def time_shots(circuits, shots, n_settings, rng):
         seconds(lambda: ours(settings)) / (len(settings) * len(circuits)),
         seconds(lambda: sampler.run(jobs, shots=shots).result()) / len(jobs),
     )
+
+
+def check(circuits, rng, shots=20_000):
+    """Each qubit's mean agrees with Aer's, within five standard deviations."""
+    (setting,) = new_settings(circuits[0].num_qubits, 1, rng)
+    ((_, counts),) = Ensemble.from_circuits(circuits[:1] * 2, [0, 1]).run([(setting, shots)], rng)
+    ours = counts.counts @ unpack_bits(counts.outcomes, setting.n_bits) / shots
+    job = SamplerV2().run([setting.circuit().compose(circuits[0], front=True)], shots=shots)
+    aer = unpack_bits(job.result()[0].join_data().array[:, ::-1], setting.n_bits).mean(axis=0)
+    assert np.abs(ours - aer).max() < 5 * np.sqrt(0.5 / shots)
 
 
 def time_preparations(circuits):

@@ -8,13 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
+from bornlearn._text import printable
+
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 SeedOption = Annotated[int | None, typer.Option(min=0, help="Make the run repeatable.")]
-
-
-def printable(text: object) -> str:
-    """``text`` with control characters spelled out, so that it cannot drive the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
 
 
 def say(text: object) -> None:

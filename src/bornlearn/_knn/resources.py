@@ -46,6 +46,9 @@ class Estimate:
     settings: Settings = field(repr=False)
     condition: float = field(repr=False)
 
+    def __repr__(self) -> str:
+        return f"<Estimate: {self.settings.oracle} oracle, {self.memory} memory, {self.total}>"
+
     @property
     def oracle(self) -> str:
         """The oracle's name."""

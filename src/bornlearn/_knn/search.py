@@ -43,6 +43,13 @@ class Neighbors(NamedTuple):
     distances: np.ndarray
     oracle_calls: np.ndarray
 
+    def __repr__(self) -> str:
+        queries, k = self.indices.shape
+        calls = self.oracle_calls.sum() / max(queries, 1)
+        return (
+            f"<Neighbors: {k} for each of {queries:,} queries, {calls:,.0f} oracle calls a query>"
+        )
+
     @classmethod
     def join(cls, parts: Iterable["Neighbors"]) -> "Neighbors":
         """The results of several batches of queries as one."""

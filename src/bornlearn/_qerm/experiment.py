@@ -125,6 +125,11 @@ class Experiment:
         self._rounds_observed = 0
         self._unsaved = False
 
+    def __repr__(self) -> str:
+        ledger = self._refresh()
+        state = "done" if ledger.selection else f"{len(ledger.open):,} requests open"
+        return f"<Experiment: {ledger.copies:,} copies told in {ledger.rounds} rounds, {state}>"
+
     @property
     def labels(self) -> tuple[Any, ...]:
         """The labels, sorted."""

@@ -19,6 +19,7 @@ from bornlearn._qerm.rules import ParityRule, Rule, rule_from_json
 from bornlearn._qerm.settings import Setting, setting_from_json
 from bornlearn._qerm.sources.inputs import as_bank
 from bornlearn._qerm.sources.states import States
+from bornlearn._text import list_labels
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -66,7 +67,7 @@ class Predictor:
     _bases: Sequence[Witness] = ()
 
     def __repr__(self) -> str:
-        return f"<Predictor {self.name} for {', '.join(map(str, self.labels))}>"
+        return f"<Predictor {self.name} for {list_labels(self.labels)}>"
 
     @property
     def n_qubits(self) -> int:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from bornlearn._atomic import replace_text
 from bornlearn._qerm.predictor import Predictor
+from bornlearn._text import list_labels
 
 FORMAT = "bornlearn selection"
 VERSION = 1
@@ -92,7 +93,7 @@ class Selection:
         sure = f"with probability {100 * (1 - self.delta):.12g}%"
         verdict = "yes" if self.certified else f"no ({self.requested_epsilon:g} was asked for)"
         lines = {
-            "predictor": f"{self.predictor.name}, for {', '.join(map(str, self.predictor.labels))}",
+            "predictor": f"{self.predictor.name}, for {list_labels(self.predictor.labels)}",
             "certified": f"{verdict}: within {_round_up(self.epsilon):g} of the best, {sure}",
             "risk": f"{abs(_round_up(-low)):.4f} to {_round_up(high):.4f}, {sure}",
             "copies": f"{self.copies:,}",

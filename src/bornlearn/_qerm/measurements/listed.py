@@ -15,6 +15,7 @@ from bornlearn._qerm.measurements.base import Measurements
 from bornlearn._qerm.measurements.readouts import Readout
 from bornlearn._qerm.rules import Rule
 from bornlearn._qerm.settings import Setting
+from bornlearn._text import list_labels
 
 if TYPE_CHECKING:
     from bornlearn._qerm.sources.ensemble import Ensemble
@@ -147,7 +148,7 @@ class Listed(Measurements):
         if len(labels) != self._n_labels:
             raise ValueError(
                 f"candidates predict {self._n_labels} labels, but there are {len(labels)}: "
-                f"{', '.join(map(str, labels))}; keep {self._n_labels} of them, or learn over "
+                f"{list_labels(labels)}; keep {self._n_labels} of them, or learn over "
                 "all rules or all POVMs"
             )
         return self

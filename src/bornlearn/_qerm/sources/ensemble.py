@@ -26,6 +26,7 @@ from bornlearn._qerm.sources.vectors import (
     check_outcomes,
     distinct_rows,
 )
+from bornlearn._text import list_labels
 
 MAX_DRAWN_STATES = 50_000_000
 MAX_ITERATED_SPAN = 512
@@ -116,7 +117,8 @@ class Ensemble:
         return len(self._bank)
 
     def __repr__(self) -> str:
-        return f"<Ensemble: {len(self):,} states on {self.n_qubits} qubits, labels {self.labels}>"
+        labels = list_labels(self.labels)
+        return f"<Ensemble: {len(self):,} states on {self.n_qubits} qubits, labels {labels}>"
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_tables": {}, "_cached": 0}

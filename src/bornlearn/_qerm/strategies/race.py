@@ -119,7 +119,8 @@ class Race(TallyStrategy):
         """The cost of the largest needs alone, which is quick to find and most of the whole."""
         neediest = np.argpartition(-extra, min(_PRICED, len(extra) - 1))[:_PRICED]
         unit = max(extra.max() / _PRICE_STEPS, 1.0)
-        return unit * total_copies(self._cover(wanted[neediest], np.round(extra[neediest] / unit)))
+        steps: Floats = np.rint(extra[neediest] / unit)
+        return unit * total_copies(self._cover(wanted[neediest], steps))
 
     def _needs_at(self, aim: float, n: Floats, means: Floats, by_pairs: Floats) -> Floats:
         """Observations to add if the leader (last) is to get the upper bound ``aim``."""
