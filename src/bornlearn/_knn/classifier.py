@@ -11,7 +11,6 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from bornlearn._checks import Seed, check_choice
-from bornlearn._knn.blas import one_blas_thread
 from bornlearn._knn.circuit_search import (
     build_circuits,
     check_simulable,
@@ -25,6 +24,7 @@ from bornlearn._knn.resources import Bill, index_bill
 from bornlearn._knn.search import Neighbors, Schedule, certified_schedule, check_neighbors
 from bornlearn._knn.streams import draw_seed
 from bornlearn._knn.vote import vote, vote_shares
+from bornlearn._physics.blas import one_blas_thread
 
 if TYPE_CHECKING:
     from bornlearn.circuits.knn.search import SearchCircuits

@@ -3,8 +3,8 @@
 import numpy as np
 from numba import njit
 
-from bornlearn._knn.blas import one_blas_thread
 from bornlearn._knn.search import insert_sorted
+from bornlearn._physics.blas import one_blas_thread
 
 _TILE = 128
 _UNROLL = 4

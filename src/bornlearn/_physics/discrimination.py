@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from bornlearn._physics.blas import one_blas_thread
 from bornlearn._physics.gates import Complex
 
 
+@one_blas_thread()
 def best_povm(
     costs: Complex, *, tolerance: float = 1e-7, max_steps: int = 2000
 ) -> tuple[Complex, float, float]:

@@ -7,6 +7,7 @@ from os import PathLike
 from numpy.typing import ArrayLike
 
 from bornlearn._checks import Seed, check_choice, check_count
+from bornlearn._physics.blas import one_blas_thread
 from bornlearn._qerm.experiment import Experiment
 from bornlearn._qerm.feeding import feed
 from bornlearn._qerm.hindsight.choosing import choose_from_records
@@ -19,6 +20,7 @@ from bornlearn._qerm.sources.records import Records
 from bornlearn._qerm.sources.states import StateBatch, States
 
 
+@one_blas_thread()
 def learn(
     candidates: Measurements,
     source: Source | Device | Records | tuple[States, ArrayLike],

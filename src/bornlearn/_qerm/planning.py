@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bornlearn._checks import check_count, check_fraction
+from bornlearn._physics.blas import one_blas_thread
 from bornlearn._qerm.labels import check_loss, encode_labels
 from bornlearn._qerm.measurements.base import Measurements, check_candidates
 from bornlearn._qerm.settings import MatrixSetting
@@ -95,6 +96,7 @@ def pose_problem(
     )
 
 
+@one_blas_thread()
 def plan(
     candidates: Measurements,
     *,

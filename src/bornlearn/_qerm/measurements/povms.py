@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bornlearn._checks import check_limit
 from bornlearn._physics import commuting
+from bornlearn._physics.blas import one_blas_thread
 from bornlearn._physics.commuting import Matrices
 from bornlearn._physics.covering import commuting_subset
 from bornlearn._physics.grouping import MAX_EXACT, group_graph
@@ -138,6 +139,7 @@ def _shared_basis(effects: Matrices) -> tuple[Setting, float]:
     return min(tried, key=lambda pair: pair[1])
 
 
+@one_blas_thread()
 def check_povms(effects: ArrayLike) -> Matrices:
     """A private copy of ``effects`` in which each candidate is exactly a POVM."""
     try:

@@ -9,6 +9,7 @@ from bornlearn._checks import check_limit
 from bornlearn._qerm.batches import MAX_REQUESTS, Batch, Results, total_copies, within
 from bornlearn._qerm.bounds import Interval, chernoff_interval, hoeffding_radius, hoeffding_size
 from bornlearn._qerm.measurements.listed import Listed, Partition, theorem_2_copies
+from bornlearn._qerm.measurements.paulis import PauliClass
 from bornlearn._qerm.strategies.base import Cost, Problem, TallyStrategy, cost_of, partition_of
 
 MAX_NAIVE = 2**22
@@ -90,6 +91,11 @@ class Naive(Paper):
     """Theorem 2 with each candidate in a group of its own."""
 
     name = "naive"
+
+    def cost(self) -> Cost:
+        # A lone string needs no entangling, so its many settings need not be built to say so.
+        cost = super().cost()
+        return cost._replace(settings=tuple) if isinstance(self.candidates, PauliClass) else cost
 
     def _partition_for(self, problem: Problem) -> Partition:
         assert isinstance(problem.candidates, Listed)

@@ -1,4 +1,4 @@
-"""Keeping BLAS to one thread. Its workers spin between small products, and starve the search."""
+"""Keeping BLAS to one thread. Its workers spin between small products, and starve the rest."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
