@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -42,8 +43,9 @@ class QermStudy(Study):
             )
         self._candidates, self._source = candidates._for_labels(source.labels), source
         self._loss = check_loss(loss, len(source.labels))
-        usual = learn.__kwdefaults__ or {}
-        self.defaults = {name: usual[name] for name in QERM.parameters} | {"qubit_wise": False}
+        usual = signature(learn).parameters
+        self.defaults = {name: usual[name].default for name in QERM.parameters}
+        self.defaults["qubit_wise"] = False
 
     def check(self, point: Row) -> None:
         labels = self._source.labels
