@@ -35,7 +35,7 @@ EITHER_VERSION = [
     ("measure q -> c; if(c==1) rx(1e200*1e200) q[0];", "finite"),
     ("rx(1/0) q[0];", "zero"),
     ("gate g(t) a { rx(1/t) a; } g(0) q[0];", "zero"),
-    ("gate g(t) a { rx(sqrt(t)) a; } g(-1) q[0];", "sqrt"),
+    ("gate g(t) a { rx(sqrt(t)) a; } g(-1) q[0];", "sqrt|domain"),
     ("gate g a { g a; } g q[0];", "'g'"),
     ("gate g(t) a { rx(t) a; } g q[0];", "takes 1"),
     ("x q[0] x q[1];", "x|identifier"),
