@@ -1,4 +1,5 @@
 import copy
+import itertools
 import warnings
 
 import numpy as np
@@ -16,6 +17,7 @@ from qiskit_ibm_runtime import SamplerV2 as RuntimeSampler
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 from bornlearn.circuits.sampler import SamplerRunner
+from bornlearn.circuits.sampler_checks import repeats
 from bornlearn.circuits.sampler_jobs import MAX_JOB_SHOTS, plan_jobs
 
 # Every tolerance is this many standard deviations: a false alarm once in 500,000 checks.
@@ -200,6 +202,82 @@ def test_a_seed_out_of_reach_is_refused(inner):
         tosses(Hidden(lambda: inner(seed=7)), [(coin(), 10)])
 
 
+class Flaky(Hidden):
+    """Holds and uses a generator that has nothing to do with its shots."""
+
+    def __init__(self, make):
+        self.make, self.rng = make, np.random.default_rng()
+
+    def run(self, pubs, *, shots=None):
+        self.rng.random()
+        return super().run(pubs, shots=shots)
+
+
+class Delegate(StatevectorSampler):
+    def run(self, pubs, *, shots=None):
+        return StatevectorSampler(seed=7).run(pubs, shots=shots)
+
+
+class Reseeder(StatevectorSampler):
+    def run(self, pubs, *, shots=None):
+        self._seed = 7
+        return super().run(pubs, shots=shots)
+
+
+def counted_aer():
+    calls = itertools.count(1)
+    return Hidden(lambda: AerSampler(seed=next(calls)))
+
+
+@pytest.mark.parametrize("reset", [False, True])
+@pytest.mark.parametrize(
+    "make", [lambda: Flaky(lambda: StatevectorSampler(seed=7)), Delegate, Reseeder, counted_aer]
+)
+def test_a_seed_that_our_loan_does_not_reach_is_refused(make, reset):
+    with pytest.raises(ValueError, match="repeats its random stream"):
+        tosses(make(), [(coin(reset), 10)])
+
+
+def test_shifted_tosses_repeat_and_grouped_ones_do_not():
+    stream = np.random.default_rng(0).integers(2, size=(200, 1), dtype=np.uint8)
+    assert repeats(stream[:64], stream[24:88])
+    assert not repeats(stream[:64], stream[64:128])
+    assert not repeats(*(np.uint8(np.arange(64) < heads) for heads in (30, 33)))
+
+
+@pytest.mark.parametrize("wrapper", [Hidden, Flaky])
+def test_a_hidden_state_vector_gets_ancillas_for_resets(wrapper):
+    (draw,) = tosses(wrapper(StatevectorSampler), [(coin(True), 400)])
+    assert abs(draw.sum() - 200) < SIGMAS * 10
+
+
+class Lender(Flaky):
+    def run(self, pubs, *, shots=None):
+        return StatevectorSampler(seed=self.rng).run(pubs, shots=shots)
+
+
+@pytest.mark.parametrize("kind", ["subclass", "aer", "backend", "runtime, unseeded", "lender"])
+def test_no_coins_are_tossed_where_the_loan_is_seen_to_arrive(kind):
+    sampler = Wrapper(Lender(None) if kind == "lender" else SAMPLERS[kind]())
+    run = StatevectorSampler.run
+    tosses(sampler, [(coin(), 10)])
+    assert sampler.jobs == [(1, 10)]
+    assert StatevectorSampler.run is run
+
+
+class Stingy(Wrapper):
+    def run(self, pubs, *, shots=None):
+        given = min(shots, 25)
+        return super().run([(pub[0], None, given) for pub in pubs], shots=given)
+
+
+@pytest.mark.parametrize("kind", ["statevector", "hidden, unseeded"])
+def test_a_shortfall_is_asked_for_again(kind):
+    sampler = Stingy(SAMPLERS[kind]())
+    assert list(map(len, tosses(sampler, [(coin(), 60), (coin(), 7)]))) == [60, 7]
+    assert sum(size * n for size, n in sampler.jobs) == (67 if kind == "statevector" else 67 + 192)
+
+
 def test_what_is_no_sampler_or_gives_dependent_shots_is_refused():
     for wrong in (None, AerSimulator(), StatevectorSampler):
         with pytest.raises(ValueError, match="sampler must be a Qiskit SamplerV2"):
@@ -217,7 +295,9 @@ def test_unequal_shots_on_the_runtime_sampler():
     shots = [3, 0, 17, 8, 9, 16]
     found = dict(runner.run([(coin(), n) for n in shots], np.random.default_rng(0)))
     assert [found[place].shape for place in range(6)] == [(n, 1) for n in shots]
-    assert len(sampler.jobs) <= 2
+    # A simulator's cost is its circuits, whereas on hardware it is the jobs.
+    assert sum(size for size, _ in sampler.jobs) <= 6
+    assert len(SamplerRunner(Hidden(None)).plan(shots)) <= 2
     assert sum(size * n for size, n in sampler.jobs) == sum(shots)
 
 
@@ -234,7 +314,7 @@ def test_column_i_is_clbit_i(loose):
 @given(st.lists(st.integers(0, 30_000_000), max_size=12), st.booleans())
 def test_plans_give_exact_shots_within_the_limits(shots, solo):
     given = [0] * len(shots)
-    for job in plan_jobs(shots, solo=solo, longest=100_000):
+    for job in plan_jobs(shots, solo=solo, longest=100_000, job_cost=100):
         assert 0 < job.shots * len(job.positions) <= MAX_JOB_SHOTS
         assert len(job.positions) == 1 or not solo
         for place in job.positions:

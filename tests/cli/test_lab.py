@@ -83,6 +83,16 @@ def test_every_form_gives_the_same_counts(lab, asked, name, text, options):
     bl.Experiment.open("run").tell(0, COUNTS)
 
 
+@pytest.mark.parametrize("together", [True, False])
+def test_each_label_may_have_a_file(lab, asked, together):
+    for label in ("01", "1"):
+        Path(f"{label}.json").write_text(json.dumps({name: {label: {"00": 1}} for name in asked}))
+    for files in [("01.json", "1.json")] if together else [("01.json",), ("1.json",)]:
+        assert not lab("tell", *files)["done"]
+    state = lab("tell", "01.json", "1.json")
+    assert (state["stored"], state["copies"]) == (0, 2 * len(asked))
+
+
 HEADER = "request,label,outcome,count,basis\n1,1,00,3,\n"
 
 

@@ -2,16 +2,21 @@ import signal
 
 import numpy as np
 import pytest
-from qiskit import QuantumCircuit
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.primitives import BackendSamplerV2, BaseSamplerV2, StatevectorSampler
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.transpiler import CouplingMap, generate_preset_pass_manager
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
 from qiskit_aer.primitives import SamplerV2 as AerSampler
 from qiskit_ibm_runtime import SamplerV2 as RuntimeSampler
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from scipy.stats import binom
 
 import bornlearn as bl
+from bornlearn.circuits.sampler_identity import identity_of
+from tests.circuits.test_sampler import Hidden, Stingy, Subclass
+from tests.qerm.test_folders import content
 from tests.reference.noisy_risk import noisy_risk
 
 LINE = GenericBackendV2(6, coupling_map=CouplingMap.from_line(6), noise_info=False, seed=0)
@@ -200,6 +205,96 @@ def test_a_round_that_a_device_began_cannot_be_told_by_hand(tmp_path):
     circuits, labels = tilted_pairs()
     with pytest.raises(ValueError, match="other states, weights or back end"):
         bl.learn(PAULIS, bl.Device(circuits[::-1], labels, sampler=Meter()), folder=tmp_path)
+
+
+def noisy_aer(flip, where="backend_options", **options):
+    noise = NoiseModel()
+    noise.add_all_qubit_readout_error(ReadoutError([[1 - flip, flip], [flip, 1 - flip]]))
+    noise.add_all_qubit_quantum_error(depolarizing_error(0.01, 2), "cx")
+    return AerSampler(options={where: {"noise_model": noise}}, **options)
+
+
+def learn_in(folder, sampler):
+    device = bl.Device(*tilted_pairs(), sampler=sampler)
+    return bl.learn(PAULIS, device, epsilon=0.3, folder=folder, random_state=0)
+
+
+def test_a_dry_run_is_no_certificate_for_another_device(tmp_path):
+    found = learn_in(tmp_path, Meter(inner=AerSampler(seed=1)))
+    before = content(tmp_path)
+    for other in (noisy_aer(0.3), StatevectorSampler(), Hidden(None)):
+        with pytest.raises(ValueError, match="another sampler or noise model"):
+            learn_in(tmp_path, other)
+    assert learn_in(tmp_path, AerSampler(seed=2)).to_json() == found.to_json()
+    assert content(tmp_path) == before
+
+
+def test_an_identity_follows_the_noise_and_not_the_seed_wrapper_or_use():
+    fake = RuntimeSampler(FakeManilaV2())
+    samplers = [
+        *(noisy_aer(0.1), noisy_aer(0.2), noisy_aer(0.3, "run_options"), AerSampler(), fake),
+        *(AerSampler.from_backend(FakeManilaV2()), Subclass()),
+        *(BackendSamplerV2(backend=GenericBackendV2(2, seed=seed)) for seed in (0, 1)),
+    ]
+    names = list(map(identity_of, samplers))
+    assert len(set(names)) == len(names)
+    circuit = QuantumCircuit(1)
+    circuit.measure_all()
+    samplers[-1].run([circuit], shots=1).result()
+    assert identity_of(samplers[-1]) == names[-1]
+    assert identity_of(Meter(inner=noisy_aer(0.1, seed=5))) == names[0]
+    assert identity_of(AerSampler.from_backend(FakeManilaV2())) == names[5]
+    assert identity_of(StatevectorSampler(seed=3)) == names[6]
+
+
+def test_a_wrapper_gives_way_to_the_sampler_that_it_stood_for(tmp_path):
+    def failing(jobs):
+        left = [StatevectorSampler] * jobs
+        return Hidden(lambda: left.pop()())
+
+    for jobs in (0, 3):
+        with pytest.raises(IndexError):
+            learn_in(tmp_path / str(jobs), failing(jobs))
+        assert (bl.Experiment.open(tmp_path / str(jobs)).copies > 0) == (jobs > 0)
+        assert learn_in(tmp_path / str(jobs), StatevectorSampler()).certified
+
+
+def test_short_jobs_are_kept_and_made_up_for(tmp_path):
+    def run(sampler, folder):
+        device = bl.Device(*tilted_pairs(), sampler=sampler)
+        return bl.learn(
+            PAULIS, device, strategy="fixed", epsilon=0.2, folder=folder, random_state=0
+        )
+
+    meter = Meter([2], inner=AerSampler())
+    with pytest.raises(RuntimeError):
+        run(Stingy(meter), tmp_path)
+    assert bl.Experiment.open(tmp_path).copies == meter.shots == 25
+    assert run(Stingy(meter), tmp_path).copies == meter.shots == run(AerSampler(), None).copies
+
+
+def test_the_register_outcome_is_ours_even_if_a_preparation_has_one():
+    circuits = []
+    for label in range(2):
+        circuits.append(
+            circuit := QuantumCircuit(QuantumRegister(1), ClassicalRegister(1, "outcome"))
+        )
+        circuit.h(0)
+        circuit.measure(0, 0)
+        condition = circuit.cregs[0], 1 - label
+        with circuit.if_test(condition), circuit.if_test(condition):
+            circuit.x(0)
+    device = bl.Device(circuits, [0, 1], sampler=AerSampler())
+    found = bl.learn(bl.Measurements.from_paulis(["Z"]), device, epsilon=0.3, random_state=0)
+    for label, each in enumerate(AerSampler().run(device.circuits(found.predictor)).result()):
+        assert set(found.predictor.decide(each.data.outcome.get_bitstrings())) == {label}
+        assert len(each.data.outcome_.get_counts()) == 2
+
+
+def test_a_simulator_loads_each_circuit_about_once_a_round():
+    meter = Meter(inner=RuntimeSampler(AerSimulator()))
+    found = learn_in(None, meter)
+    assert len(meter.circuits) <= 2 * 4 * found.rounds < found.copies
 
 
 def test_ctrl_c_keeps_the_job_that_is_running(tmp_path):

@@ -71,7 +71,7 @@ def test_100_kills_lose_nothing_and_count_nothing_twice(tmp_path):
             ledger = bl.Experiment.open(folder)._ledger
             assert len(set(told)) == len(told)
             assert set(map(int, told)) <= ledger.told.keys()
-            assert ledger.copies == sum(unbroken._ledger.told[id].shots for id in ledger.told)
+            assert ledger.copies == sum(unbroken._ledger.told[id][0].shots for id in ledger.told)
     resumed = bl.Experiment.open(folder)
     assert not resumed.done
     assert mid_write

@@ -10,6 +10,7 @@ import stim
 from qiskit import QuantumCircuit
 
 import bornlearn as bl
+from bornlearn._qerm.rounds import _subset
 from bornlearn._qerm.strategies.race import Race
 
 FIXTURES = Path(__file__).parent / "version-1"
@@ -166,6 +167,51 @@ def test_repeats_change_nothing_and_refusals_leave_the_folder_untouched(tmp_path
             experiment.tell(id, counts)
     assert content(tmp_path / "ours") == before
     assert experiment.copies == 6
+
+
+@pytest.mark.parametrize("options", [{}, {"priors": [0.5, 0.5]}])
+def test_labels_may_be_told_one_at_a_time(tmp_path, options):
+    experiment = start(tmp_path, **options)
+    while requests := experiment.ask():
+        for request in requests:
+            whole = answer(request)
+            parts = [{label: table} for label, table in whole.items() if any(table.values())]
+            for counts in (*parts, *parts, whole):
+                experiment.tell(request.id, counts)
+    together = start(None, **options)
+    assert bl.Experiment.open(tmp_path).selection.to_json() == finish(lambda: together).to_json()
+
+
+def test_a_label_that_comes_too_late_is_refused_as_a_bias(tmp_path):
+    experiment = start(tmp_path)
+    full, *others = experiment.ask()
+    experiment.tell(full.id, {"a": {"00": full.shots}})
+    with pytest.raises(ValueError, match="must be told together or come from stated priors"):
+        experiment.tell(full.id, {"b": {"00": 1}})
+    for request in others:
+        experiment.tell(request.id, {"a": {"00": 1}})
+    finish(lambda: experiment)
+    before = content(tmp_path)
+    with pytest.raises(ValueError, match="the counts so far are biased"):
+        experiment.tell(others[0].id, {"b": {"00": 1}})
+    assert content(tmp_path) == before
+
+
+@pytest.mark.parametrize("size", [1000, 3 * 10**9])
+def test_a_vast_surplus_is_thinned_fairly(size):
+    urn, rng = np.array([3, 1]) * 10**9, np.random.default_rng(0)
+    draws = np.array([_subset(urn, size, rng) for _ in range(400)])
+    assert (draws.sum(axis=1) == size).all()
+    scores = (draws[:, 0] - 0.75 * size) / np.sqrt(size * 3 / 16 * (1 - size / urn.sum()))
+    # Five standard errors each: a false alarm about once in a million runs.
+    assert abs(scores.mean()) < 0.25
+    assert abs(scores.std() - 1) < 0.18
+
+
+def test_an_experiment_goes_on_after_a_vast_surplus():
+    experiment = start(None, priors=[0.5, 0.5])
+    experiment.tell(experiment.ask()[0].id, {"a": {"00": 10**12}, "b": {"11": 10**9}})
+    assert finish(lambda: experiment).copies > 10**12
 
 
 def test_two_holders_see_each_other(tmp_path):

@@ -49,8 +49,13 @@ def test_estimates_and_coverage_agree_with_the_twin(seed, n):
     blanks = [1 - 0.75 / n, *[0.25 / n] * 3]
     names = ["I" * n, *(rng.choice(["", "-"]) + word("IXYZ", blanks) for _ in range(4))]
     candidates, priors = bl.Measurements.from_paulis(names), {0: 0.3, 1: 0.7}
-    found = bl.learn(candidates, records_of(rows, priors=priors))
     errors = [pauli_error(name, rows, priors) for name in candidates.names]
+    covered = [name for name, e in zip(candidates.names, errors, strict=True) if e is not None]
+    if None in errors and not "".join(covered).strip("-I"):
+        with pytest.raises(ValueError, match="but the constant ones"):
+            bl.learn(candidates, records_of(rows, priors=priors))
+        return
+    found = bl.learn(candidates, records_of(rows, priors=priors))
     assert found.uncovered == tuple(k for k, error in enumerate(errors) if error is None)
     assert found.copies == sum(row[3] for row in rows)
     for leader in found.leaders:
@@ -82,6 +87,15 @@ def test_both_statements_hold_when_label_shares_differ_by_basis(candidates):
     assert low <= 0.5 <= high
 
 
+@pytest.mark.parametrize(
+    "candidates", [PAULIS, bl.Measurements.from_functions([list("aaaa"), list("abba")])]
+)
+def test_records_that_cover_only_constants_are_refused(candidates):
+    records = bl.Records.from_counts({"a": {"ZZ": {"00": 50_000}}, "b": {"XX": {"00": 50_000}}})
+    with pytest.raises(ValueError, match="no candidate but the constant ones"):
+        bl.learn(candidates, records)
+
+
 def test_a_barely_measured_candidate_cannot_win_but_widens_epsilon():
     rows = [(0, "Z", "0", 700), (0, "Z", "1", 300), (1, "Z", "1", 700), (1, "Z", "0", 300)]
     candidates = bl.Measurements.all_paulis(1)
@@ -89,6 +103,7 @@ def test_a_barely_measured_candidate_cannot_win_but_widens_epsilon():
     assert {candidates.names[k] for k in alone.uncovered} == {"X", "-X", "Y", "-Y"}
     lucky = bl.learn(candidates, records_of([*rows, (0, "X", "0", 1), (1, "X", "1", 1)]))
     assert (alone.predictor.name, alone.certified) == ("Z", True)
+    assert "of the best covered candidate," in str(alone)
     assert (lucky.predictor.name, lucky.certified) == ("Z", False)
     assert lucky.epsilon > 0.3
 

@@ -194,7 +194,11 @@ def tell(
         note(text)
     if not as_json:
         say(f"Stored the counts of {new:,} requests; {len(answers) - new:,} were known already.")
-    _show(experiment, folder, as_json, stored=new, repeated=len(answers) - new)
+    # Asking would end the round, and shut out the labels that another file may bring.
+    wait = experiment._awaits_labels()
+    if wait:
+        note("Some requests lack a label. If you have its counts, tell them before ask or status.")
+    _show(experiment, folder, as_json, wait, stored=new, repeated=len(answers) - new)
 
 
 @lab.command()
@@ -221,12 +225,18 @@ def status(
         save_report(report, experiment_part(experiment, {"Folder": folder}))
 
 
-def _show(experiment: "Experiment", folder: Path, as_json: bool, /, **extra: Any) -> None:
-    requests, ledger = experiment.ask(), experiment._ledger
+def _show(
+    experiment: "Experiment", folder: Path, as_json: bool, wait: bool = False, /, **extra: Any
+) -> None:
+    requests, ledger = [] if wait else experiment.ask(), experiment._ledger
     shots = sum(request.shots for request in requests)
     reached = ledger.history[-1].epsilon if ledger.history else 1.0
     if as_json:
-        state = {"done": not requests, "open_requests": len(requests), "open_shots": shots}
+        state = {
+            "done": not (requests or wait),
+            "open_requests": len(requests),
+            "open_shots": shots,
+        }
         so_far = {"copies": ledger.copies, "rounds": ledger.rounds, "epsilon": reached}
         found = summarise(ledger.selection) if ledger.selection else {"labels": experiment.labels}
         say_json(state | so_far | found | extra)

@@ -25,6 +25,7 @@ from bornlearn._qerm.journal.terms import (
 )
 from bornlearn._qerm.labels import check_priors
 from bornlearn._qerm.measurements.base import Measurements
+from bornlearn._qerm.outcome_model import join_counts
 from bornlearn._qerm.planning import pose_problem
 from bornlearn._qerm.rounds import Request, draw_quota, merged
 from bornlearn._qerm.selection import Progress, Selection
@@ -167,7 +168,8 @@ class Experiment:
         """Answer the request with this id or name: ``{label: {bits: count}}``, bit 0 rightmost.
 
         Fewer shots than asked are accepted, and what is still needed is asked for anew. Telling
-        the same counts again changes nothing, and different ones are refused.
+        the same counts again changes nothing, and different ones are refused. Labels may be told
+        one at a time, until the request has its shots or `ask` or `done` ends the round.
         """
         self._refresh()
         request = self._request(id)
@@ -191,21 +193,31 @@ class Experiment:
     def _tell(self, answers: Iterable[tuple[Request, Counts]]) -> int:
         """Take all the answers or none, and return how many were new."""
         with self._step(write=True) as ledger:
-            new: dict[int, Counts] = {}
+            new: list[Told] = []
+            told: dict[int, list[Counts]] = {}
             for request, given in answers:
                 counts, id = merged(given), request.id
-                earlier = (
-                    merged(ledger.told[id]) if id in ledger.told else new.setdefault(id, counts)
-                )
-                if not all(map(np.array_equal, earlier, counts)):
-                    raise ValueError(f"request {id} was already told different counts")
+                earlier = told.setdefault(id, list(ledger.told.get(id, ())))
+                if not earlier or _adds_labels(ledger, request, earlier, counts):
+                    earlier.append(counts)
+                    new.append(Told(id, counts))
             if new and ledger.jobs:
                 raise ValueError(
                     "a Device is part of the way through this round; let learn finish it"
                 )
-            for id, counts in new.items():
-                self._record(Told(id, counts))
+            for event in new:
+                self._record(event)
         return len(new)
+
+    def _awaits_labels(self) -> bool:
+        """Whether ending the round now would shut out a label that may yet be told."""
+        ledger = self._refresh()
+        return not ledger.open and any(
+            ledger.has_room(request, told := ledger.told[request.id])
+            and len(np.unique(join_counts(told).labels))
+            < len(request.shots_by_label or self.labels * len(self.labels) ** (request.copies - 1))
+            for request in ledger.requests[ledger.first_of_round :]
+        )
 
     @contextmanager
     def _step(self, *, write: bool) -> Iterator[Ledger]:
@@ -318,6 +330,22 @@ class Experiment:
             leaders=verdict.leaders,
             history=tuple(ledger.history),
         )
+
+
+def _adds_labels(ledger: Ledger, request: Request, earlier: list[Counts], counts: Counts) -> bool:
+    """True for further labels of a request and False for a repeat. Other counts are refused."""
+    whole = merged(join_counts(earlier))
+    if any(all(map(np.array_equal, merged(part), counts)) for part in (whole, *earlier)):
+        return False
+    disjoint = not np.isin(counts.labels, whole.labels).any()
+    if disjoint and ledger.has_room(request, earlier):
+        return counts.shots > 0
+    advice = (
+        "; its shots are in or its round is over. Labels must be told together or come from stated "
+        "priors, and otherwise the counts so far are biased: start a new experiment"
+    )
+    hint = advice if disjoint and counts.shots and whole.shots else ""
+    raise ValueError(f"request {request.id} was already told different counts{hint}")
 
 
 def _ceiling_of(checked: Checked) -> int:

@@ -8,10 +8,15 @@ from typing import Any
 
 from bornlearn._qerm.experiment import Experiment
 from bornlearn._qerm.journal.events import Bound, Returned, Scheduled, Told
-from bornlearn._qerm.journal.fingerprints import fingerprint, same_source
+from bornlearn._qerm.journal.fingerprints import fingerprint, same_sampler, same_source
 from bornlearn._qerm.rounds import Request
 from bornlearn._qerm.sources.base import Source
 from bornlearn._qerm.sources.device import Device
+
+_OTHER_SOURCE = (
+    "holds another experiment, with other states, weights or back end, or another sampler or noise "
+    "model; repeat its source, or name a new folder"
+)
 
 
 def feed(experiment: Experiment, source: Source | Device, report: Callable[[int], object]) -> None:
@@ -32,16 +37,20 @@ def _turn(experiment: Experiment, source: Source | Device) -> Iterator[None]:
         return
     ours = fingerprint(source)
     with experiment._step(write=True) as ledger:
-        if ledger.source is None and ledger.selection is None:
+        bound = ledger.source
+        if bound is not None and not same_source(bound, ours):
+            raise ValueError(f"{store.name}: {_OTHER_SOURCE}")
+        if bound is None and ledger.selection is None:
             experiment._record(Bound(ours))
-        elif ledger.source is not None and not same_source(ledger.source, ours):
-            raise ValueError(
-                f"{store.name}: holds another experiment, with other states, weights or back end; "
-                "repeat its source, or name a new folder"
-            )
     with store.turn():
         if isinstance(source, Device):
-            source._layouts.restore(experiment._refresh().circuits)
+            with experiment._step(write=True) as ledger:
+                changed = ledger.source is not None and not same_sampler(ledger.source, ours)
+                if changed and ledger.copies:
+                    raise ValueError(f"{store.name}: {_OTHER_SOURCE}")
+                source._layouts.restore(ledger.circuits)
+                if changed:
+                    experiment._record(Bound(ours))
         yield
 
 
@@ -70,11 +79,16 @@ def _run_jobs(experiment: Experiment, device: Device, report: Callable[[int], ob
         if ledger.open and not ledger.jobs:
             jobs = device._schedule(list(ledger.open.values()), experiment._source_rng())
             experiment._record(Scheduled(jobs))
-    for number, job in list(enumerate(ledger.jobs))[ledger.jobs_done :]:
-        for counts in device._run(job, ledger.requests, experiment._source_rng(number)):
+    while ledger.jobs:
+        job, rng = ledger.jobs[ledger.jobs_done], experiment._source_rng(ledger.jobs_done)
+        for counts, owed in device._run(job, ledger.requests, rng):
             with _uninterrupted(), experiment._step(write=True) as ledger:
+                # Only a job can show which sampler a wrapper builds, and so stands for.
+                shown = experiment._store and not ledger.copies and device._runner.called
+                if shown and (ours := fingerprint(device)) != ledger.source:
+                    experiment._record(Bound(ours))
                 circuits = device._layouts.save(ledger.circuits) if experiment._store else {}
-                experiment._record(Returned(counts, circuits))
+                experiment._record(Returned(counts, circuits, owed))
             report(ledger.copies)
 
 

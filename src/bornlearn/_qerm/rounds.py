@@ -20,6 +20,7 @@ Quota = NDArray[np.int64]
 """Shots wanted: one total where labels arrive with the states, else a number for each label."""
 
 _MOST_DOUBLINGS = 6
+_LARGEST_URN = 10**9 - 1  # NumPy's limit for a hypergeometric draw.
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +152,11 @@ def draw_quota(batch: Batch, priors: NDArray[np.float64] | None, rng: np.random.
     return rng.multinomial(batch.shots, chances)
 
 
+def is_short(quota: Quota, counts: Counts) -> bool:
+    """Whether counts lack some of the shots that were asked for."""
+    return bool((_shots_by_stratum(counts, len(quota)) < quota).any())
+
+
 def _shots_by_stratum(counts: Counts, n_strata: int) -> Quota:
     if n_strata == 1:
         return np.array([counts.shots])
@@ -161,5 +167,15 @@ def _thin(counts: Counts, quota: Quota, rng: np.random.Generator) -> Counts:
     kept = counts.counts.copy()
     for stratum in np.flatnonzero(_shots_by_stratum(counts, len(quota)) > quota):
         rows = np.flatnonzero((counts.labels == stratum) | (len(quota) == 1))
-        kept[rows] = rng.multivariate_hypergeometric(kept[rows], quota[stratum])
+        kept[rows] = _subset(kept[rows], int(quota[stratum]), rng)
     return counts._replace(counts=kept)
+
+
+def _subset(urn: Quota, size: int, rng: np.random.Generator) -> Quota:
+    """A uniformly random subset. Halving by coin tosses treats all shots alike, so it stays one."""
+    if urn.sum() <= _LARGEST_URN:
+        return rng.multivariate_hypergeometric(urn, size)
+    half = rng.binomial(urn, 0.5)
+    if half.sum() >= size:
+        return _subset(half, size, rng)
+    return half + _subset(urn - half, size - int(half.sum()), rng)

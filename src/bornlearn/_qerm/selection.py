@@ -92,9 +92,10 @@ class Selection:
         low, high = self.risk_interval
         sure = f"with probability {100 * (1 - self.delta):.12g}%"
         verdict = "yes" if self.certified else f"no ({self.requested_epsilon:g} was asked for)"
+        best = "the best covered candidate" if self.uncovered else "the best"
         lines = {
             "predictor": f"{self.predictor.name}, for {list_labels(self.predictor.labels)}",
-            "certified": f"{verdict}: within {_round_up(self.epsilon):g} of the best, {sure}",
+            "certified": f"{verdict}: within {_round_up(self.epsilon):g} of {best}, {sure}",
             "risk": f"{abs(_round_up(-low)):.4f} to {_round_up(high):.4f}, {sure}",
             "copies": f"{self.copies:,}",
             "strategy": f"{self.strategy} (rounds: {self.rounds}, settings: {self.settings:,})",

@@ -1,8 +1,8 @@
 """Independent shots from any Qiskit sampler, whatever its seed."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from qiskit.circuit import CircuitInstruction, Gate, Qubit
 from qiskit.primitives import BaseSamplerV1
 
 from bornlearn._checks import check_count, check_limit
+from bornlearn.circuits import sampler_checks as checks
 from bornlearn.circuits._expansion import expand
 from bornlearn.circuits.sampler_jobs import Job, plan_jobs
 from bornlearn.circuits.sampler_seeds import Habits, fresh_seeds, habits_of, parts_of
@@ -26,15 +27,18 @@ _LONGEST_RUN = 100_000
 # Aer seeds the circuits of a job 2,113 shots apart, so runs this short never overlap. It applies
 # wherever Aer might be at work unseen.
 _LONGEST_SHARED_RUN = 2_000
-_PROBE_SHOTS = 64
+
+# A job's wait, in circuits loaded. A simulated back end has no queue, and takes in its noise model
+# anew for each circuit, so it seldom pays to cut a run into pieces to save a job.
+_QUEUED_JOB, _SIMULATED_JOB = 100, 2
 
 
 class SamplerRunner:
     """Runs circuits on a `BaseSamplerV2` so that all shots are independent.
 
     A simulator's seed is replaced for each job by a fresh one, drawn from the caller's generator,
-    and then put back. That reaches subclasses, and samplers that a wrapper holds. A sampler of an
-    unknown kind first tosses 192 coins, and is refused if they repeat.
+    and then put back. That reaches subclasses, and samplers that a wrapper holds. Where that
+    cannot be seen to work, the sampler tosses 192 coins, and is refused if they repeat.
 
     Parameters
     ----------
@@ -57,13 +61,15 @@ class SamplerRunner:
             )
         self.sampler, self.pass_manager = sampler, pass_manager
         self._parts = parts_of(sampler)
+        self.called: list[Any] = []  # The stock samplers that a wrapper used for the last job.
+        self._probed: set[bool] = set()
+        self._learnt: dict[str, Any] = {}
         self.backend = self._habits.backend
-        self._probed = False
 
     @property
     def _habits(self) -> Habits:
         """Read anew each time, since options such as a seed can be set at any moment."""
-        return habits_of(self._parts)
+        return habits_of(self._parts)._replace(**self._learnt)
 
     def run(
         self, jobs: Sequence[tuple[QuantumCircuit, int]], rng: np.random.Generator
@@ -78,40 +84,56 @@ class SamplerRunner:
         circuits = [ready[id(circuit)] for circuit, _ in jobs]
         for place in np.flatnonzero(np.array(shots) == 0).tolist():
             yield place, np.zeros((0, circuits[place].num_clbits), np.uint8)
-        planned = self.plan(shots)
-        runs = Counter(place for job in planned for place in job.positions)
         parts: dict[int, list[Bits]] = {}
-        for job in planned:
-            for results in self.submit([circuits[p] for p in job.positions], job.shots, rng):
-                for place, bits in zip(job.positions, results, strict=True):
-                    parts.setdefault(place, []).append(bits)
-                    if len(parts[place]) == runs[place]:
-                        yield place, np.concatenate(parts.pop(place))
+        while any(shots):
+            for job in self.plan(shots):
+                for results in self.submit([circuits[p] for p in job.positions], job.shots, rng):
+                    for place, bits in zip(job.positions, results, strict=True):
+                        parts.setdefault(place, []).append(bits)
+                        shots[place] -= len(bits)
+                        if len(bits) and not shots[place]:
+                            yield place, np.concatenate(parts.pop(place))
+
+    @property
+    def may_drift(self) -> bool:
+        """False where the back end is known to be a simulator."""
+        return not self._habits.simulated
 
     def plan(self, shots: Sequence[int]) -> list[Job]:
         """The jobs in which circuits with these numbers of shots may run."""
         habits = self._habits
-        apart = habits.solo or habits.hardware or habits.pure
-        longest = _LONGEST_RUN if apart else _LONGEST_SHARED_RUN
-        return plan_jobs(shots, solo=habits.solo, longest=longest)
+        longest = _LONGEST_RUN if habits.solo or _is_apart(habits) else _LONGEST_SHARED_RUN
+        cost = _SIMULATED_JOB if habits.simulated else _QUEUED_JOB
+        return plan_jobs(shots, solo=habits.solo, longest=longest, job_cost=cost)
 
     def submit(
         self, circuits: Sequence[QuantumCircuit], shots: int, rng: np.random.Generator
     ) -> Iterator[list[Bits]]:
         """Run one job of `plan` on circuits that fit the back end, and yield its bits once.
 
+        A circuit may have fewer shots than asked, which the caller must ask for again.
+
         If Ctrl-C comes while the job is running, it is awaited and its bits are yielded first, as
         they are paid for. A second Ctrl-C abandons them.
         """
         habits = self._habits
-        if habits.opaque and not self._probed:
-            self._probe(circuits[0], rng.spawn(1)[0])
-        apart = habits.hardware or habits.pure or shots <= _LONGEST_SHARED_RUN
+        if habits.opaque:
+            self._probe(circuits, rng)
+        apart = _is_apart(habits) or shots <= _LONGEST_SHARED_RUN
         # A job that was planned for another sampler may have to run circuit by circuit.
         step = len(circuits) if apart and not habits.solo else 1
         results: list[Bits] = []
         for start in range(0, len(circuits), step):
-            bits, interrupt = self._job(circuits[start : start + step], shots, rng)
+            bits, interrupt, vouched = self._job(circuits[start : start + step], shots, rng)
+            if not vouched:
+                self._learnt["opaque"] = True
+                if interrupt:
+                    raise interrupt
+                if (step > 1 and shots > _LONGEST_SHARED_RUN) or any(map(_branches, circuits)):
+                    # The job was made for a sampler that did not run it, so its shots are in doubt.
+                    yield from self.submit(circuits, shots, rng)
+                    return
+                self._probe(circuits, rng)
             results += bits
             if len(results) == len(circuits):
                 yield results
@@ -123,38 +145,68 @@ class SamplerRunner:
 
     def _job(
         self, circuits: Sequence[QuantumCircuit], shots: int, rng: np.random.Generator
-    ) -> tuple[list[Bits], KeyboardInterrupt | None]:
+    ) -> tuple[list[Bits], KeyboardInterrupt | None, bool]:
+        """The bits, any Ctrl-C, and whether the sampler behaved as its habits said."""
+        habits = self._habits
         distinct = {id(circuit): circuit for circuit in circuits}
         ready = {key: _registered(circuit) for key, circuit in distinct.items()}
-        if self._habits.pure:
+        if habits.pure:
             ready = {key: _purified(circuit) for key, circuit in ready.items()}
         sent = [ready[id(circuit)] for circuit in circuits]
+        pubs = [(circuit, None, shots) for circuit in sent]
         # Samplers read their seeds in the job's own thread, so the loan lasts until it ends.
-        with fresh_seeds(self._habits.slots, rng):
-            pubs = [(circuit, None, shots) for circuit in sent]
-            result, interrupt = _await(self.sampler.run(pubs, shots=shots))
-        pairs = zip(sent, result, strict=True)
-        return [_bits(circuit, each.data, shots) for circuit, each in pairs], interrupt
+        with fresh_seeds(habits.slots, rng) as lent:
+            if vouched := habits.hardware or checks.is_stock(type(self.sampler)):
+                job = self.sampler.run(pubs, shots=shots)
+            else:
+                job, self.called = checks.watched_run(self.sampler, pubs, shots)
+                vouched = habits.opaque or self._vouched(habits, lent, circuits)
+            result, interrupt = _await(job)
+        bits = [_bits(one, each.data, shots) for one, each in zip(sent, result, strict=True)]
+        if not any(map(len, bits)):
+            raise ValueError(f"sampler must return shots, but gave none of the {shots:,} asked for")
+        return bits, interrupt, vouched
 
-    def _probe(self, like: QuantumCircuit, rng: np.random.Generator) -> None:
-        coin = QuantumCircuit(1, 1)
-        if self.pass_manager is None and "sx" in like.count_ops():
-            coin.sx(0)
-        else:
-            coin.h(0)
-        coin.measure(0, 0)
-        coin, tosses = self._transpile(coin), []
+    def _vouched(self, habits: Habits, lent: list[Any], circuits: Sequence[QuantumCircuit]) -> bool:
+        if not habits.pure and habits_of(self.called).pure and any(map(_branches, circuits)):
+            return False
+        return any(checks.vouches(each, habits, lent) for each in self.called)
+
+    def _probe(self, circuits: Sequence[QuantumCircuit], rng: np.random.Generator) -> None:
+        """Toss coins, once for plain circuits and once for those with resets."""
+        if (reset := any(map(_branches, circuits))) in self._probed:
+            return
+        like, rng = circuits[0] if self.pass_manager is None else None, rng.spawn(1)[0]
+        coin, tosses, called = self._transpile(checks.coin(like, reset=reset)), [], []
         for size in (1, 1, 1) if self._habits.solo else (2, 1):
-            bits, interrupt = self._job([coin] * size, _PROBE_SHOTS, rng)
-            if interrupt:
-                raise interrupt
-            tosses += [each.tobytes() for each in bits]
-        if len(set(tosses)) < len(tosses):
+            tosses += self._toss(coin, size, rng)
+            called += self.called[:1]
+        if reset and not self._habits.pure and any(map(checks.is_stuck, tosses)):
+            self._learnt["pure"] = True
+            self._probe(circuits, rng)
+            return
+        if any(checks.repeats(*two) for two in combinations(tosses, 2)) or (
+            checks.seeds_overlap(called)
+        ):
             raise ValueError(
                 f"sampler must give independent shots, but this {type(self.sampler).__name__} "
                 "repeats its random stream; remove its seed, or seed it with a numpy Generator"
             )
-        self._probed = True
+        self._probed |= {False, reset}
+
+    def _toss(self, coin: QuantumCircuit, size: int, rng: np.random.Generator) -> list[Bits]:
+        tosses = [np.zeros((0, 1), np.uint8)] * size
+        while lacking := checks.TOSSES - min(map(len, tosses)):
+            bits, interrupt, _ = self._job([coin] * size, lacking, rng)
+            if interrupt:
+                raise interrupt
+            tosses = [np.vstack(two)[: checks.TOSSES] for two in zip(tosses, bits, strict=True)]
+        return tosses
+
+
+def _is_apart(habits: Habits) -> bool:
+    """Whether long runs in one job are known to share no stream."""
+    return habits.hardware or (habits.pure and not habits.opaque)
 
 
 def _await(job: Any) -> tuple[Any, KeyboardInterrupt | None]:
@@ -181,14 +233,15 @@ def _bits(circuit: QuantumCircuit, data: Any, shots: int) -> Bits:
     columns = [np.zeros((shots, 0), np.uint8)]
     for register in filter(len, circuit.cregs):
         packed = getattr(data[register.name], "array", None)
-        if packed is None or packed.ndim != 2 or len(packed) < shots:
+        if packed is None or packed.ndim != 2:
             raise ValueError(
-                f"sampler must return {shots} shots of classified bits for each circuit, "
+                "sampler must return classified bits for each circuit, "
                 f"got {data[register.name]!r:.80}"
             )
-        octets = packed[:shots, ::-1]
+        octets = packed[:, ::-1]
         columns.append(np.unpackbits(octets, axis=1, count=len(register), bitorder="little"))
-    return np.hstack(columns)
+    returned = min(map(len, columns))
+    return np.hstack([column[:returned] for column in columns])
 
 
 def _is_plain(instruction: CircuitInstruction) -> bool:
@@ -197,14 +250,18 @@ def _is_plain(instruction: CircuitInstruction) -> bool:
     return instruction.name in ("delay", "kraus") or isinstance(instruction.operation, Gate)
 
 
+def _branches(circuit: QuantumCircuit) -> bool:
+    """Whether a circuit may reset or measure before its end."""
+    unitary = all(_is_plain(each) and each.name not in ("reset", "kraus") for each in circuit.data)
+    return not unitary or _measures_early(circuit)
+
+
 def _purified(circuit: QuantumCircuit) -> QuantumCircuit:
     """The same outcomes with no reset, since a state vector would follow one branch for all shots.
 
     A reset swaps its qubit with a new ancilla, and an early measurement copies it to one.
     """
-    if all(_is_plain(each) and each.name not in ("reset", "kraus") for each in circuit.data) and (
-        not _measures_early(circuit)
-    ):
+    if not _branches(circuit):
         return circuit
     leaves, final = split_final_measurements(expand(circuit, _is_plain)[0])
     pure, used = circuit.copy_empty_like(), set[int]()

@@ -8,8 +8,6 @@ MAX_JOB_SHOTS = 10_000_000
 
 MAX_JOB_CIRCUITS = 2_000
 
-# A job's wait is reckoned to cost as much as loading this many circuits.
-_JOB_COST = 100
 _BASES = (4, 8, 16, 32, 64)
 
 
@@ -20,16 +18,17 @@ class Job(NamedTuple):
     positions: list[int]
 
 
-def plan_jobs(shots: Sequence[int], *, solo: bool, longest: int) -> list[Job]:
+def plan_jobs(shots: Sequence[int], *, solo: bool, longest: int, job_cost: int) -> list[Job]:
     """Jobs that give each position exactly its shots, in runs of at most ``longest``.
 
     IBM's sampler takes one shot count a job. Where counts differ widely they are written in
     digits, so that 35 and 12 shots may run as (8, 8, 8, 8; 8) and (1, 1, 1; 1, 1, 1, 1).
+    A job's wait is reckoned to cost as much as loading ``job_cost`` circuits.
     """
     if solo:
         return [Job(n, [place]) for place, n in _runs(shots, longest, None)]
     plans = (_gather(_runs(shots, longest, base)) for base in (None, *_BASES))
-    return min(plans, key=lambda jobs: sum(_JOB_COST + len(job.positions) for job in jobs))
+    return min(plans, key=lambda jobs: sum(job_cost + len(job.positions) for job in jobs))
 
 
 def _runs(shots: Sequence[int], longest: int, base: int | None) -> Iterator[tuple[int, int]]:

@@ -189,7 +189,25 @@ def _body(circuit: QuantumCircuit) -> QuantumCircuit:
         body = QuantumCircuit(*body.qregs, circuit.clbits, *circuit.cregs)
     for instruction, on, into in leaves:
         body.append(instruction.operation, on, into)
+    # The name is kept for the measurement's bits.
+    for register in [each for each in body.cregs if each.name == REGISTER]:
+        body = _renamed(body, register, _register(len(register), body))
     return body
+
+
+def _renamed(
+    circuit: QuantumCircuit, old: ClassicalRegister, new: ClassicalRegister
+) -> QuantumCircuit:
+    moved = dict(zip(old, new, strict=True))
+    bits = [moved.get(bit, bit) for bit in circuit.clbits]
+    registers = [new if each == old else each for each in circuit.cregs]
+    renamed = QuantumCircuit(circuit.qubits, bits, *circuit.qregs, *registers).compose(circuit)
+    for place, each in enumerate(renamed.data):
+        if each.is_control_flow():
+            # Composing moves the conditions, but not the bits inside blocks.
+            blocks = [_renamed(block, old, new) for block in circuit.data[place].operation.blocks]
+            renamed.data[place] = each.replace(operation=each.operation.replace_blocks(blocks))
+    return renamed
 
 
 def _check_native(bodies: Sequence[QuantumCircuit], target: Target) -> None:

@@ -14,13 +14,14 @@ from qiskit.primitives import BackendSamplerV2, BasePrimitiveJob, BaseSamplerV2,
 from qiskit.providers import BackendV2
 
 _SEED_NAMES = ("seed", "seed_simulator", "random_state")
-_SIMULATORS = ("qiskit_aer.", "qiskit.providers.basic_provider.", "qiskit.providers.fake_provider.")
-_FAKE_IBM = "qiskit_ibm_runtime.fake_provider."
+FAKES = ("qiskit.providers.fake_provider.", "qiskit_ibm_runtime.fake_provider.")
+_SIMULATORS = ("qiskit_aer.", "qiskit.providers.basic_provider.", *FAKES)
+_IBM = "qiskit_ibm_runtime.ibm_backend"
 _WRAPPER_DEPTH = 4
 _ITEMS_SEARCHED = 32
 
 # Threads may share a sampler, and must neither see nor restore each other's seeds.
-_LENDING = threading.RLock()
+LENDING = threading.RLock()
 
 
 class Slot(NamedTuple):
@@ -48,6 +49,8 @@ class Habits(NamedTuple):
         Whether it simulates one pure state for all shots, and so mishandles resets.
     backend
         Its back end, if it shows one.
+    samplers
+        The samplers of known kinds that it is or holds.
     """
 
     slots: tuple[Slot, ...] = ()
@@ -56,6 +59,12 @@ class Habits(NamedTuple):
     opaque: bool = False
     pure: bool = False
     backend: Any = None
+    samplers: tuple[Any, ...] = ()
+
+    @property
+    def simulated(self) -> bool:
+        """Whether its back end is a simulator, which cannot drift and is slow to load a circuit."""
+        return comes_from(self.backend, *_SIMULATORS)
 
 
 def parts_of(sampler: Any) -> list[Any]:
@@ -65,33 +74,37 @@ def parts_of(sampler: Any) -> list[Any]:
 
 def habits_of(parts: list[Any]) -> Habits:
     """Those of a known sampler, of the known ones inside a wrapper, or the safest guess."""
-    if known := [habits for part in parts if (habits := _known(part))]:
-        slots, solo, hardware, opaque, pure, backends = zip(*known, strict=True)
-        return Habits(sum(slots, ()), any(solo), all(hardware), any(opaque), any(pure), backends[0])
+    if known := [(*habits[:-1], part) for part in parts if (habits := _known(part))]:
+        slots, solo, hardware, opaque, pure, backends, samplers = zip(*known, strict=True)
+        flags = any(solo), all(hardware), any(opaque), any(pure)
+        return Habits(sum(slots, ()), *flags, backends[0], samplers)
     found = tuple(
         Slot(part, name, isinstance(value, np.random.Generator))
         for part in parts
+        if not isinstance(part, BackendV2)
         for name, value in vars(part).items()
         if isinstance(value, np.random.Generator)
         or (name.lstrip("_") in _SEED_NAMES and isinstance(value, int | np.integer))
     )
-    return Habits(found, solo=bool(found), opaque=not any(slot.stream for slot in found))
+    # A generator or IBM's back end may well reach the sampler that runs, as each job will show.
+    hopeful = any(slot.stream for slot in found) or any(comes_from(part, _IBM) for part in parts)
+    return Habits(found, solo=bool(found), opaque=not hopeful)
 
 
 @contextmanager
-def fresh_seeds(slots: tuple[Slot, ...], rng: np.random.Generator) -> Iterator[None]:
+def fresh_seeds(slots: tuple[Slot, ...], rng: np.random.Generator) -> Iterator[list[Any]]:
     """Lend each slot a wide seed for one job. The user's own seed is mixed in, and put back."""
     if not slots:
-        yield
+        yield []
         return
-    with _LENDING:
+    with LENDING:
         originals = [getattr(slot.owner, slot.name) for slot in slots]
         try:
             for slot, original in zip(slots, originals, strict=True):
                 stream = np.random.default_rng([*rng.integers(2**63, size=2), _salt(original)])
                 seed = stream if slot.stream else int(stream.integers(1, 2**62))
                 setattr(slot.owner, slot.name, seed)
-            yield
+            yield [getattr(slot.owner, slot.name) for slot in slots]
         finally:
             for slot, original in zip(slots, originals, strict=True):
                 setattr(slot.owner, slot.name, original)
@@ -106,11 +119,13 @@ def _salt(seed: Any) -> int:
 def _parts(thing: Any, depth: int, seen: set[int]) -> Iterator[Any]:
     """An object, and those that it holds."""
     # An old job leads to the sampler that ran it, which need not run the next.
-    passed_over = type | ModuleType | QuantumCircuit | BackendV2 | BasePrimitiveJob
+    passed_over = type | ModuleType | QuantumCircuit | BasePrimitiveJob
     if id(thing) in seen or isinstance(thing, passed_over):
         return
     seen.add(id(thing))
     yield thing
+    if isinstance(thing, BackendV2):
+        return
     if isinstance(thing, dict | list | tuple):
         held = list(islice(thing.values() if isinstance(thing, dict) else thing, _ITEMS_SEARCHED))
     else:
@@ -119,7 +134,7 @@ def _parts(thing: Any, depth: int, seen: set[int]) -> Iterator[Any]:
         yield from _parts(part, depth - 1, seen)
 
 
-def _comes_from(thing: Any, *packages: str) -> bool:
+def comes_from(thing: Any, *packages: str) -> bool:
     """By name, so that no optional package is imported."""
     return any(base.__module__.startswith(packages) for base in type(thing).__mro__)
 
@@ -130,14 +145,14 @@ def _known(sampler: Any) -> Habits | None:
     # Neither simulator has a setter for its seed.
     if isinstance(sampler, StatevectorSampler) and hasattr(sampler, "_seed"):
         return Habits((Slot(sampler, "_seed", stream=True),), pure=True)
-    if _comes_from(sampler, "qiskit_aer.") and hasattr(sampler, "_seed"):
+    if comes_from(sampler, "qiskit_aer.") and hasattr(sampler, "_seed"):
         return Habits(
             (Slot(sampler, "_seed"),), solo=True, backend=getattr(sampler, "_backend", None)
         )
     if isinstance(sampler, BackendSamplerV2):
-        simulated = _comes_from(sampler.backend, *_SIMULATORS, _FAKE_IBM)
+        simulated = comes_from(sampler.backend, *_SIMULATORS)
         return _of_backend(sampler.backend, sampler.options, simulated)
-    if _comes_from(sampler, "qiskit_ibm_runtime."):
+    if comes_from(sampler, "qiskit_ibm_runtime."):
         _check_runtime_options(sampler.options)
         # Local mode builds its noise model anew for each job, so jobs stay whole unless seeded.
         return _of_backend(sampler.backend(), sampler.options.simulator, False)
@@ -145,9 +160,9 @@ def _known(sampler: Any) -> Habits | None:
 
 
 def _of_backend(backend: Any, options: Any, always_seed: bool) -> Habits:
-    if _comes_from(backend, "qiskit_ibm_runtime.ibm_backend"):
+    if comes_from(backend, _IBM):
         return Habits(hardware=True, backend=backend)
-    unknown = not _comes_from(backend, *_SIMULATORS, _FAKE_IBM)
+    unknown = not comes_from(backend, *_SIMULATORS)
     seeds = (getattr(each, "seed_simulator", None) for each in (options, backend.options))
     if always_seed or any(isinstance(seed, int | np.integer) for seed in seeds):
         return Habits(

@@ -156,8 +156,13 @@ def _at_priors(confusion: Floats, records: Records) -> Indices:
 
 
 def _among_listed(candidates: Listed, problem: Problem, records: Records) -> _Choice:
-    confusions, circuit, slack = predictions_of(candidates, records)
+    confusions, circuit, constant, slack = predictions_of(candidates, records)
     covered, uncovered = _coverage(confusions.sum(axis=2), records)
+    if len(uncovered) and constant[covered].all():
+        raise ValueError(
+            "no candidate but the constant ones is measured on every label by the recorded bases, "
+            "so the records say nothing of the states; measure all labels in a basis that reads one"
+        )
     evidence = _Evidence.of(confusions[covered], problem.loss)
     judge = _Judge(records, problem, log(len(covered)), slack)
     place = int(judge.uppers(evidence).argmin())

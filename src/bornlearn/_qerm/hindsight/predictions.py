@@ -31,18 +31,22 @@ class Predictions(NamedTuple):
     """``confusions[k, y, p]`` shots of label y measure candidate k, and make it predict p.
 
     ``circuit(k)`` is a product setting and rule that realise k, if the shots were read by one.
-    ``slack`` bounds how far any risk is from that of what was read.
+    ``slack`` bounds how far any risk is from that of what was read. ``constant`` marks the
+    candidates that read no qubit, which any basis covers.
     """
 
     confusions: Floats
     circuit: Callable[[int], tuple[Setting, Rule] | None]
+    constant: NDArray[np.bool_]
     slack: float = 0.0
 
 
 def predictions_of(candidates: Listed, records: Records) -> Predictions:
     """Score a listed class on records."""
     if isinstance(candidates, PauliClass):
-        return Predictions(_of_paulis(candidates, records), candidates._alone)
+        blank = ~(candidates._strings.x | candidates._strings.z).any(axis=1)
+        constant = np.repeat(blank, candidates._signs)
+        return Predictions(_of_paulis(candidates, records), candidates._alone, constant)
     if isinstance(candidates, TableClass):
         if all(setting.basis for setting in candidates._settings):
             return _of_patterns(candidates, list(_table_patterns(candidates)), records, 0.0)
@@ -110,7 +114,9 @@ def _of_patterns(
 ) -> Predictions:
     n_labels = len(records.labels)
     confusions = np.zeros((len(candidates), n_labels, n_labels))
+    constant = np.zeros(len(candidates), bool)
     for x, z, _, readout in patterns:
+        constant[readout.members] = not x | z
         counts = records._matching(np.array([x], np.uint64), np.array([z], np.uint64))
         seen, inverse = np.unique(counts.outcomes[:, 0], return_inverse=True)
         table = np.zeros((n_labels, len(seen)))
@@ -123,7 +129,7 @@ def _of_patterns(
         rule = pattern.readout.rule(pattern.readout.members.tolist().index(index))
         return None if rule is None else (pattern.setting, rule)
 
-    return Predictions(confusions, circuit, slack)
+    return Predictions(confusions, circuit, constant, slack)
 
 
 def _grouped(keys: NDArray[np.int64]) -> Iterator[tuple[int, Indices]]:

@@ -29,7 +29,7 @@ class Asked(NamedTuple):
 
 
 class Told(NamedTuple):
-    """A request is answered."""
+    """A request is answered, or gets the counts of further labels."""
 
     request: int
     counts: Counts
@@ -61,10 +61,14 @@ class Scheduled(NamedTuple):
 
 
 class Returned(NamedTuple):
-    """The next job gives counts by request. ``circuits`` are those first transpiled for it."""
+    """The next job gives counts by request. ``circuits`` are those first transpiled for it.
+
+    ``owed`` are further jobs, for shots that did not come back.
+    """
 
     counts: dict[int, Counts]
     circuits: dict[str, str]
+    owed: list[list[Run]]
 
 
 Event: TypeAlias = Planned | Asked | Told | Closed | Concluded | Bound | Scheduled | Returned
@@ -88,8 +92,8 @@ def encode(event: Event) -> tuple[str, Any]:
             return "bound", source
         case Scheduled(jobs):
             return "scheduled", jobs
-        case Returned(counts, circuits):
-            return "returned", {"counts": _from_many(counts), "circuits": circuits}
+        case Returned(counts, circuits, owed):
+            return "returned", {"counts": _from_many(counts), "circuits": circuits, "owed": owed}
 
 
 def decode(kind: str, data: Any) -> Event:
@@ -110,10 +114,16 @@ def decode(kind: str, data: Any) -> Event:
         case "bound":
             return Bound(data)
         case "scheduled":
-            return Scheduled([[Run(id, tuple(of), n) for id, of, n in job] for job in data])
+            return Scheduled(_to_jobs(data))
         case "returned":
-            return Returned(_to_many(data["counts"]), data["circuits"])
+            return Returned(
+                _to_many(data["counts"]), data["circuits"], _to_jobs(data.get("owed", []))
+            )
     raise ValueError(f"an event is of the unknown kind {kind!r}")
+
+
+def _to_jobs(data: list[Any]) -> list[list[Run]]:
+    return [[Run(id, tuple(of), n) for id, of, n in job] for job in data]
 
 
 def _from_batch(batch: Batch, quota: Quota) -> dict[str, Any]:

@@ -13,7 +13,10 @@ from bornlearn._qerm.sources.states import StateBatch
 
 
 def fingerprint(source: object) -> dict[str, Any]:
-    """A digest of what must match exactly, and numbers that may differ by rounding."""
+    """A digest of what must match exactly, and numbers that may differ by rounding.
+
+    A device adds the identities of its sampler, of which one must match.
+    """
     exact: Any = type(source).__name__
     numbers: Any = []
     if isinstance(source, Device):
@@ -24,14 +27,20 @@ def fingerprint(source: object) -> dict[str, Any]:
         # Nothing can show that another batch holds no clones of the states already spent.
         exact = secrets.token_hex()
     digest = hashlib.sha256(repr(exact).encode()).hexdigest()
-    return {"digest": digest, "numbers": np.ravel(numbers).tolist()}
+    samplers = {"samplers": source._samplers()} if isinstance(source, Device) else {}
+    return {"digest": digest, "numbers": np.ravel(numbers).tolist(), **samplers}
 
 
 def same_source(first: dict[str, Any], second: dict[str, Any]) -> bool:
-    """Whether two fingerprints agree."""
+    """Whether two fingerprints agree, apart from their samplers."""
     ours, theirs = first["numbers"], second["numbers"]
     exact = (first["digest"], len(ours)) == (second["digest"], len(theirs))
     return exact and np.allclose(ours, theirs, rtol=1e-6, atol=1e-9)
+
+
+def same_sampler(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    """Whether two fingerprints of one source share a sampler, if it has any."""
+    return "samplers" not in first or bool({*first["samplers"]} & {*second["samplers"]})
 
 
 def _of_ensemble(source: Ensemble) -> tuple[Any, Any]:

@@ -6,7 +6,7 @@ from bornlearn._qerm.batches import Results
 from bornlearn._qerm.counts import Counts
 from bornlearn._qerm.journal import events
 from bornlearn._qerm.outcome_model import join_counts
-from bornlearn._qerm.rounds import Quota, Request, Round, Run, merged
+from bornlearn._qerm.rounds import Quota, Request, Round, Run, is_short, merged
 from bornlearn._qerm.selection import Progress, Selection
 from bornlearn._qerm.settings import Setting
 
@@ -19,9 +19,10 @@ class Ledger:
         self.n_events = self.copies = self.rounds = 0
         self.requests: list[Request] = []
         self.open: dict[int, Request] = {}
-        self.told: dict[int, Counts] = {}
+        self.told: dict[int, list[Counts]] = {}
         self.settings: set[Setting] = set()
         self.round: Round | None = None
+        self.first_of_round = 0
         self.closed: list[Results] = []
         self.history: list[Progress] = []
         self.selection: Selection | None = None
@@ -40,6 +41,7 @@ class Ledger:
                 self._answer(request, counts)
             case events.Planned(batches, quotas, exact):
                 self.round = Round(batches, quotas, exact)
+                self.first_of_round = len(self.requests)
             case events.Asked(wanted):
                 self._open(wanted)
             case events.Closed(kept, progress):
@@ -53,10 +55,16 @@ class Ledger:
                 self.source = source
             case events.Scheduled(jobs):
                 self.jobs = jobs
-            case events.Returned(parts, circuits):
+            case events.Returned(parts, circuits, owed):
+                self.jobs = self.jobs + owed
                 self.circuits |= circuits
                 self._take_job(parts)
         self.n_events += 1
+
+    def has_room(self, request: Request, told: list[Counts]) -> bool:
+        """Whether a request with these answers may still get the counts of other labels."""
+        in_round = self.round is not None and request.id >= self.first_of_round
+        return in_round and is_short(request._quota, join_counts(told))
 
     def _open(self, wanted: list[tuple[int, Quota]]) -> None:
         assert self.round is not None
@@ -69,13 +77,14 @@ class Ledger:
 
     def _bill(self, id: int, counts: Counts) -> None:
         if shots := counts.shots:
-            self.copies += shots * self.open[id].copies
-            self.settings.add(self.open[id]._setting)
+            self.copies += shots * self.requests[id].copies
+            self.settings.add(self.requests[id]._setting)
 
     def _answer(self, id: int, counts: Counts) -> None:
         assert self.round is not None
-        self.round.add(self.open.pop(id)._batch, counts)
-        self.told[id] = counts
+        self.open.pop(id, None)
+        self.round.add(self.requests[id]._batch, counts)
+        self.told.setdefault(id, []).append(counts)
 
     def _take_job(self, parts: dict[int, Counts]) -> None:
         """Jobs favour some preparations, so only all of them together are a fair sample."""

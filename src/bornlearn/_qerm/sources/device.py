@@ -103,12 +103,16 @@ class Device:
         """Draw each shot's preparation, and deal the runs into jobs in a random order."""
         total = sum(request.shots for request in requests)
         check_limit("the number of shots in a round", total, MAX_ROUND_SHOTS, "raise epsilon")
+        may_drift = self._runner.may_drift
         runs = [
             Run(request.id, rows, size)
             for request in requests
             for rows, shots in self._draw(request.shots, request.copies, rng)
-            for size in _spread(shots)
+            for size in (_spread(shots) if may_drift else [shots])
         ]
+        return self._deal(runs, rng)
+
+    def _deal(self, runs: list[Run], rng: np.random.Generator) -> list[list[Run]]:
         runs = [runs[place] for place in rng.permutation(len(runs))]
         return [
             [runs[place]._replace(shots=job.shots) for place in rng.permutation(job.positions)]
@@ -127,8 +131,11 @@ class Device:
 
     def _run(
         self, job: Sequence[Run], requests: Sequence[Request], rng: np.random.Generator
-    ) -> Iterator[dict[int, Counts]]:
-        """Yield one job's counts by request, once. ``requests`` is indexed by id."""
+    ) -> Iterator[tuple[dict[int, Counts], list[list[Run]]]]:
+        """Yield, once, a job's counts by request and the jobs that make up for any shortfall.
+
+        ``requests`` is indexed by id.
+        """
         measurements = {id: requests[id].circuit for id in {run.request for run in job}}
         joined = {
             run: self._layouts.join(run.preparations, measurements[run.request])
@@ -136,18 +143,27 @@ class Device:
         }
         for results in self._runner.submit([joined[run] for run in job], job[0].shots, rng):
             parts: dict[int, list[Counts]] = {}
-            for (id, rows, shots), bits in zip(job, results, strict=True):
+            owed = []
+            for (id, rows, asked), bits in zip(job, results, strict=True):
+                if (shots := len(bits)) < asked:
+                    owed.append(Run(id, rows, asked - shots))
                 shape = (len(self.labels),) * len(rows)
                 label = np.ravel_multi_index(tuple(self._indices[list(rows)]), shape)
                 outcomes = pack_bits(bits[:, -measurements[id].num_clbits :])
                 counts = Counts(np.full(shots, label), outcomes, np.ones(shots, np.int64))
                 parts.setdefault(id, []).append(counts)
-            yield {id: merged(join_counts(each)) for id, each in parts.items()}
+            by_request = {id: merged(join_counts(each)) for id, each in parts.items()}
+            yield by_request, self._deal(owed, rng) if owed else []
 
     def _identity(self) -> list[Any]:
-        backend = self._runner.backend
-        name = backend.name if getattr(backend, "coupling_map", None) else None
-        return [self._layouts.digest(), self._indices.tolist(), name]
+        return [self._layouts.digest(), self._indices.tolist()]
+
+    def _samplers(self) -> list[str]:
+        """The sampler's identity, and that of any which it was seen to build."""
+        from bornlearn.circuits.sampler_identity import identity_of
+
+        samplers = [self._runner.sampler, *self._runner.called[:1]]
+        return sorted(set(map(identity_of, samplers)))
 
 
 def _spread(shots: int) -> list[int]:
