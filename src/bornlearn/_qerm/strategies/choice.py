@@ -33,11 +33,13 @@ def choose_strategy(name: str, problem: Problem) -> Strategy:
 
 
 def _sharing_pays(problem: Problem, candidates: Listed) -> bool:
-    """Compare the variance of a difference: 1/4 for each group, against twice the estimator's."""
+    """Compare variances: 1/4 for each group, against the estimator's with a margin."""
     if problem.noisy or not snapshots_fit(candidates, problem.qubit_wise):
         return False
     n_groups = len(partition_of(problem).groups)
     # No frame measures a qubit with less than three times the variance, so skip building one.
-    if n_groups <= 6:
+    if n_groups <= 4:
         return False
-    return n_groups / 4 > 2 * snapshot_losses(candidates, problem.loss, problem.qubit_wise).variance
+    return (
+        n_groups / 4 > 1.5 * snapshot_losses(candidates, problem.loss, problem.qubit_wise).variance
+    )
