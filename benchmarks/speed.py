@@ -6,6 +6,7 @@ ch4-8483.txt, a methane Hamiltonian from github.com/teaguetomesh/vqe-term-groupi
 """
 
 import argparse
+import os
 import resource
 import subprocess
 import sys
@@ -15,7 +16,6 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 import bornlearn as bl
 from benchmarks import grouping
@@ -110,18 +110,15 @@ def rows(data):
     yield "`bornlearn --help`", "`import sklearn`", "3×", (start_up,)
 
 
-def on_one_thread(job, *arguments):
-    with threadpool_limits(1):
-        return job(*arguments)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path)
+    # Through the environment, so that it also reaches libraries that a row loads late.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     print("| Work | Faster of | Target | Measured | Peak memory |\n|---|---|---|---|---|")
     for work, peer, target, job in rows(parser.parse_args().data):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            measured, memory = fresh.submit(on_one_thread, *job).result()
+            measured, memory = fresh.submit(*job).result()
         print(f"| {work} | {peer} | {target} | {measured} | {memory:.0f} MB |", flush=True)
 
 

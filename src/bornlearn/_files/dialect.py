@@ -20,7 +20,7 @@ def text_lines(data: bytes) -> Iterator[str]:
     return (line.decode(errors="replace") for line in io.BytesIO(data))
 
 
-def count_byte(data: bytes, character: str, start: int = 0) -> int:
+def count_byte(data: bytes | memoryview, character: str, start: int = 0) -> int:
     """``data.count(character, start)``, but vectorised."""
     octets, wanted = np.frombuffer(data, np.uint8), ord(character)
     blocks = (octets[i : i + _BLOCK] for i in range(start, len(data), _BLOCK))

@@ -21,7 +21,7 @@ from bornlearn._files.cells import (
     note_look_alikes,
     to_number,
 )
-from bornlearn._files.grid import Body, Grid, Text
+from bornlearn._files.grid import Body, Grid, Text, distinct_cells
 from bornlearn._files.layout import Layout, find_layout
 from bornlearn._files.tables import DEFAULT_OPTIONS, TableOptions, list_lines
 from bornlearn._files.text import FilePath
@@ -95,7 +95,9 @@ def read_labelled(
         grid.notes.append(f"Left out {_rows(len(lines))} with missing cells: {list_lines(lines)}.")
         classes = Text(classes.values, classes.codes[complete])
     y = _checked_labels(grid, layout.names[target], classes)
-    X = _stack(features.values(), complete)
+    parsed = body.frame[list(features)]
+    as_parsed = complete.all() and (parsed.dtypes == np.float64).all()
+    X = parsed.to_numpy() if as_parsed else _stack(features.values(), complete)
     names = [layout.names[j] for j in features]
     return Labelled(X, y, names, layout.names[target], grid.notes, layout.names, layout.named)
 
@@ -170,7 +172,7 @@ def _read_all(
         if j == skip:
             continue
         read = _column(grid, body.frame[j])
-        if not (read.empty() if isinstance(read, Text) else np.isnan(read)).all():
+        if not _is_empty(read):
             columns[j] = read
         elif name != f"column {j + 1}":
             if skip is None and not any(any(row.cells[j:]) for row in layout.sample):
@@ -179,6 +181,12 @@ def _read_all(
     if not columns:
         raise ValueError(f"{grid.path}: has no column of numbers beside the label")
     return columns
+
+
+def _is_empty(column: Text | Numbers) -> bool:
+    if isinstance(column, Text):
+        return bool(column.empty().all())
+    return bool(np.isnan(column[:1]).all() and np.isnan(column).all())
 
 
 def _column(grid: Grid, column: pd.Series) -> Text | Numbers:
@@ -194,7 +202,7 @@ def _numbers(grid: Grid, column: pd.Series) -> Numbers:
     """A column as numbers, with NaN for a missing cell and infinity for a faulty one."""
     if column.dtype.kind in "fiu":
         return column.to_numpy()
-    codes, cells = pd.factorize(column)
+    codes, cells = distinct_cells(column)
     return np.array([*(_number(grid, cell) for cell in cells.tolist()), np.nan])[codes]
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bornlearn._checks import check_choice, check_limit
-from bornlearn._files.bulk import parse_rows
+from bornlearn._files.bulk import cut_pieces, parse_rows
 from bornlearn._files.cells import clean, decimal_mark
 from bornlearn._files.dialect import (
     HEAD_LINES,
@@ -67,6 +67,13 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+def distinct_cells(column: pd.Series) -> tuple[NDArray[np.integer], pd.Index]:
+    """A code for each row, -1 if it is empty, and the cells that the codes stand for."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array.codes, column.array.categories
+    return pd.factorize(column)
+
+
 class Text(NamedTuple):
     """A text column as its distinct values and, for each row, an index into them."""
 
@@ -76,7 +83,7 @@ class Text(NamedTuple):
     @classmethod
     def of(cls, column: pd.Series) -> "Text":
         """Clean each distinct value once."""
-        codes, raw = pd.factorize(column)
+        codes, raw = distinct_cells(column)
         # An empty cell has the code -1, and so takes the last text.
         texts = [clean(str(value)) for value in raw.tolist()] + [""] * bool(np.any(codes < 0))
         merged, values = pd.factorize(np.array(texts, object))
@@ -119,15 +126,15 @@ class Grid:
 
     def body(self, start: int, width: int, numeric: Collection[int] = ()) -> Body:
         """Parse from line ``start`` on. Columns not listed in ``numeric`` stay text."""
-        n_lines = count_byte(self._data, "\n")
-        n_cells = n_lines * max(width, 2)
-        check_limit(f"{self.path}: the number of cells", n_cells, MAX_CELLS, "split the table")
         stream = io.BytesIO(self._data)
         for _ in range(start - 1):
             stream.readline()
-        offset, lines = stream.tell(), np.arange(start, n_lines + 1)
-        frame = parse_rows(self._data, offset, width, numeric, self.delimiter, self.decimal)
-        if frame is None or len(frame) != len(lines):
+        pieces = cut_pieces(self._data, offset := stream.tell(), width)
+        n_cells = pieces[-1].rows.stop * max(width, 2)
+        check_limit(f"{self.path}: the number of cells", n_cells, MAX_CELLS, "split the table")
+        lines = np.arange(start, start + pieces[-1].rows.stop)
+        frame = parse_rows(self._data, pieces, width, numeric, self.delimiter, self.decimal)
+        if frame is None:
             return self._ragged_body(start, width)
         # pandas pads a short row in silence, so rows that end in nothing get a second look.
         suspects = np.flatnonzero(frame[width - 1].isna())
