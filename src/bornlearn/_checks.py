@@ -1,6 +1,7 @@
 """Argument checks with one error grammar: the argument, the requirement, the actual value."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
@@ -58,3 +59,12 @@ def import_extra(module: str, extra: str) -> ModuleType:
         raise ValueError(
             f'{module} is not installed; run pip install "bornlearn[{extra}]"'
         ) from error
+
+
+@contextmanager
+def errors_at(place: object) -> Iterator[None]:
+    """Start the message of any ValueError raised inside with ``place``."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None

@@ -1,4 +1,4 @@
-"""Users' text, made safe and short enough to print."""
+"""Text to print: users' labels made safe and short, and bounds that are never flattered."""
 
 from collections.abc import Sequence
 
@@ -15,3 +15,23 @@ def list_labels(labels: Sequence[object]) -> str:
     shown = ", ".join(printable(label).replace("\n", "\\n") for label in labels[:_LABELS_SHOWN])
     rest = len(labels) - _LABELS_SHOWN
     return shown + f" and {rest:,} more" * (rest > 0)
+
+
+def round_up(value: float) -> float:
+    """Up to four decimals. Rounding for print must not make a bound look better than it is."""
+    return -((-value * 1e4 + 1e-6) // 1) / 1e4 + 0.0
+
+
+def rounded_up(bound: float) -> str:
+    """An upper bound, rounded outwards."""
+    return f"{round_up(bound):.4f}"
+
+
+def rounded_down(bound: float) -> str:
+    """A lower bound, rounded outwards."""
+    return f"{abs(round_up(-bound)):.4f}"
+
+
+def confidence(delta: float) -> str:
+    """1 − δ as a percentage, never rounded up to 100%."""
+    return f"{100 * (1 - delta):.12g}%" if delta >= 1e-10 else f"1 − {delta:g}"

@@ -78,3 +78,9 @@ def test_bad_input_gets_one_line_and_exit_code_2(command, states, arguments, cau
     ran = command(*(argument.format(states) for argument in arguments))
     assert (ran.code, ran.out, ran.err.count("\n")) == (2, "", 1)
     assert cause in ran.err
+
+
+def test_plan_refuses_candidates_of_another_width(command, states):
+    ran = command("plan", states, "--candidates", "rules:XXZ")
+    assert ran.code == 2
+    assert "the source's 2 qubits, got 3" in ran.err

@@ -17,8 +17,9 @@ from bornlearn._qerm.settings import (
     setting_from_circuit,
 )
 from bornlearn._qerm.sources.bank import Bank
+from bornlearn._qerm.sources.inputs import as_bank
 from bornlearn._qerm.sources.stabilizers import Stabilizers
-from bornlearn._qerm.sources.states import StateBatch, as_bank
+from bornlearn._qerm.sources.states import StateBatch
 from bornlearn.circuits.states import preparations
 from tests.physics.test_clifford import random_state, random_strings, strings
 from tests.qerm.test_settings import haar, random_clifford
@@ -43,7 +44,7 @@ def source(kind):
         vectors = slow.random_vectors(size, N, rng)
         densities, bank = slow.outer(vectors), as_bank(vectors)
     truth = slow.label_densities(densities, labels, weights)
-    return Ensemble._from_bank(bank, labels, weights), truth
+    return Ensemble(bank, labels, weights), truth
 
 
 def setting_and_law(kind, densities):
@@ -194,7 +195,7 @@ def test_noisy_stabilizer_states_match_density_matrices(noise, measured):
     paulis = random_strings(200, N, np.random.default_rng(0))
     means = np.einsum("lij,sji->ls", densities, [slow.pauli(name) for name in paulis.names()])
     for bank in (Bank.of_stabilizers(states), drawn):
-        ensemble = Ensemble._from_bank(bank, [0, 1])
+        ensemble = Ensemble(bank, [0, 1])
         _, counts = next(ensemble.run([(setting, 40_000)], np.random.default_rng(0)))
         assert slow.fits(tally([counts], law.shape), law)
         assert np.allclose(ensemble._pauli_means(paulis), means)
@@ -220,7 +221,7 @@ def test_best_risk_of_wide_states_equals_that_of_the_narrow_ones_that_they_encod
     labels, encoder = [0, 1, 2, 0, 1, 2, 0], slow.random_gates(100, 1500, rng)
     narrow = Ensemble.from_vectors([slow.clifford_unitary(g, 2)[:, 0] for g in gates], labels)
     states = [conjugate(np.concatenate([g, encoder]), every_z(100)) for g in gates]
-    wide = Ensemble._from_bank(Bank.of_each(Stabilizers(states), 7), labels)
+    wide = Ensemble(Bank.of_each(Stabilizers(states), 7), labels)
     assert 0.05 < narrow.best_risk() == pytest.approx(wide.best_risk(), abs=1e-6)
 
 

@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_val_score
 import bornlearn as bl
 from bornlearn import Measurements
 from tests.qerm import hard
-from tests.qerm.test_measurements import random_povms, random_source
+from tests.qerm.instances import random_povms, random_source
 from tests.reference import grouping
 from tests.reference.simulation import pauli
 
@@ -302,3 +302,9 @@ def test_the_classifier_works_on_recipes_inside_scikit_learn():
 def test_bad_arguments_are_named(ising, options, message):
     with pytest.raises(ValueError, match=message):
         bl.learn(**dict(zip(["candidates", "source"], ising, strict=True)) | options)
+
+
+def test_a_tiny_delta_is_not_printed_as_certainty():
+    source, _ = random_source(1)
+    found = bl.learn(Measurements.all_paulis(1), source, epsilon=0.3, delta=1e-20, random_state=0)
+    assert str(found).count("with probability 1 − 1e-20") == 2

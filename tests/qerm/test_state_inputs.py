@@ -9,7 +9,7 @@ from qiskit.quantum_info import DensityMatrix, Operator, Statevector
 
 from bornlearn import Ensemble, datasets
 from bornlearn._physics.paulis import Paulis
-from bornlearn._qerm.sources.states import as_bank
+from bornlearn._qerm.sources.inputs import as_bank
 from tests.reference import simulation as slow
 
 VECTORS = slow.random_vectors(2, 2, np.random.default_rng(0))
@@ -34,7 +34,7 @@ KETS = [qutip.Qobj(vector, dims=[[2, 2], [1, 1]]) for vector in FIRST_QUBIT_HIGH
     ],
 )
 def test_every_form_gives_the_same_states(states):
-    ensemble = Ensemble._from_bank(as_bank(states), np.eye(2))
+    ensemble = Ensemble(as_bank(states), np.eye(2))
     assert np.allclose(2 * ensemble._densities(), MATRICES, atol=3e-4)
     assert np.einsum("lii", ensemble._densities()) == pytest.approx([0.5, 0.5], abs=1e-14)
 

@@ -83,10 +83,10 @@ def test_a_run_that_shows_nothing_claims_nothing(ising):
 
 
 def test_noise_that_voids_the_comparison_is_owned_up_to(ising):
-    from bornlearn._qerm.experiment import _INTERVAL_ONLY
+    from bornlearn._qerm.experiment import INTERVAL_ONLY
 
     found, candidates, _ = ising
-    noisy = replace(found, certified=False, assumptions=(*found.assumptions, _INTERVAL_ONLY))
+    noisy = replace(found, certified=False, assumptions=(*found.assumptions, INTERVAL_ONLY))
     text = words(plots.qerm_page(noisy, candidates))
     assert "certifies the interval alone" in text
     assert "Rivals, not certified" in text

@@ -11,8 +11,10 @@ from bornlearn._cli.qerm_options import (
     DeltaOption,
     EpsilonOption,
     MaxCopiesOption,
+    PriorsOption,
     SaveOption,
     StrategyOption,
+    parse_priors,
     split_labels,
     summarise,
 )
@@ -36,29 +38,8 @@ lab = typer.Typer(
 )
 
 FolderArgument = Annotated[Path, typer.Argument(help="The experiment's folder.")]
-PriorsOption = Annotated[
-    str | None,
-    typer.Option(help="Each label's probability: A=0.3,B=0.7, or 0.3,0.7 in the labels' order."),
-]
 
 _ROWS_SHOWN = 20
-
-
-def parse_priors(text: str | None, labels: list[str] | None) -> dict[str, float] | None:
-    """``--priors`` by label. Fractions such as 1/3 are allowed."""
-    from fractions import Fraction
-
-    if (parts := split_labels(text)) is None:
-        return None
-    try:
-        names, _, numbers = zip(*(part.rpartition("=") for part in parts), strict=True)
-        keys = [name.strip() for name in names] if any(names) else labels or []
-        chances = (float(Fraction(n) if "/" in n else n) for n in numbers)
-        if len(priors := dict(zip(keys, chances, strict=True))) == len(parts):
-            return priors
-    except (ValueError, ArithmeticError):
-        pass
-    raise ValueError(f"--priors must give each label a number, as in A=0.3,B=0.7, got {text!r}")
 
 
 @lab.command()
@@ -98,11 +79,8 @@ def start(
         candidates = default_spec(qubits, len(names))
         max_copies = default_cap(candidates, qubits) if max_copies is None else max_copies
         note(f"Learning over {candidates}; --candidates chooses another class.")
-    chosen = read_candidates(candidates, qubits)
-    if qubits not in (None, chosen.n_qubits):
-        raise ValueError(f"candidates must be on {qubits} qubits, got {chosen.n_qubits}")
     experiment = Experiment(
-        chosen,
+        read_candidates(candidates, qubits),
         labels=names,
         epsilon=epsilon,
         delta=delta,

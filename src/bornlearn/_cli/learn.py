@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, say_json
-from bornlearn._cli.lab import PriorsOption, parse_priors
 from bornlearn._cli.qerm_options import (
-    DATA_HELP,
     CandidatesOption,
     ClassesOption,
     DeltaOption,
     EpsilonOption,
     MaxCopiesOption,
+    PriorsOption,
     SaveOption,
     StrategyOption,
+    parse_priors,
     split_labels,
     summarise,
 )
@@ -36,7 +36,12 @@ if TYPE_CHECKING:
 
 
 def learn(
-    data: Annotated[Path, typer.Argument(help=DATA_HELP)],
+    data: Annotated[
+        Path,
+        typer.Argument(
+            help="A folder of circuits with labels.csv, an .npz of states, or a table of counts."
+        ),
+    ],
     candidates: CandidatesOption = None,
     classes: ClassesOption = None,
     epsilon: EpsilonOption = 0.05,

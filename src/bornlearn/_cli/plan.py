@@ -7,7 +7,6 @@ import typer
 
 from bornlearn._cli.console import JsonOption, note, say, say_json, say_table
 from bornlearn._cli.qerm_options import (
-    DATA_HELP,
     CandidatesOption,
     ClassesOption,
     DeltaOption,
@@ -20,7 +19,10 @@ _COLUMNS = ("copies", "rounds", "settings", "two_qubit_depth")
 
 
 def plan(
-    data: Annotated[Path | None, typer.Argument(help=DATA_HELP)] = None,
+    data: Annotated[
+        Path | None,
+        typer.Argument(help="A folder of circuits with labels.csv, or an .npz of states."),
+    ] = None,
     candidates: CandidatesOption = None,
     qubits: Annotated[int | None, typer.Option(min=1, help="The width, without data.")] = None,
     classes: ClassesOption = None,

@@ -8,8 +8,6 @@ import typer
 if TYPE_CHECKING:
     from bornlearn._qerm.selection import Selection
 
-DATA_HELP = "A folder of circuits with labels.csv, an .npz of states, or a table of counts."
-
 CandidatesOption = Annotated[
     str | None,
     typer.Option(
@@ -30,6 +28,10 @@ StrategyOption = Annotated[
     str, typer.Option("--strategy", help="auto, race, pairs, shadow, fixed, paper or naive.")
 ]
 MaxCopiesOption = Annotated[int | None, typer.Option("--max-copies", help="A hard cap on copies.")]
+PriorsOption = Annotated[
+    str | None,
+    typer.Option(help="Each label's probability: A=0.3,B=0.7, or 0.3,0.7 in the labels' order."),
+]
 SaveOption = Annotated[
     Path | None, typer.Option("--output", "--save", help="Save the selection to this JSON file.")
 ]
@@ -42,6 +44,23 @@ def split_labels(text: str | None) -> list[str] | None:
     if text is None:
         return None
     return [label.strip() for row in csv.reader([text], skipinitialspace=True) for label in row]
+
+
+def parse_priors(text: str | None, labels: list[str] | None) -> dict[str, float] | None:
+    """``--priors`` by label. Fractions such as 1/3 are allowed."""
+    from fractions import Fraction
+
+    if (parts := split_labels(text)) is None:
+        return None
+    try:
+        names, _, numbers = zip(*(part.rpartition("=") for part in parts), strict=True)
+        keys = [name.strip() for name in names] if any(names) else labels or []
+        chances = (float(Fraction(n) if "/" in n else n) for n in numbers)
+        if len(priors := dict(zip(keys, chances, strict=True))) == len(parts):
+            return priors
+    except (ValueError, ArithmeticError):
+        pass
+    raise ValueError(f"--priors must give each label a number, as in A=0.3,B=0.7, got {text!r}")
 
 
 def summarise(found: "Selection") -> dict[str, Any]:

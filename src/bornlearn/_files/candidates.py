@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from bornlearn._checks import errors_at
 from bornlearn._files.arrays import npz_headers, read_npy, read_npz
 from bornlearn._files.paulis import read_paulis
 from bornlearn._qerm.defaults import class_from_spec
@@ -10,6 +11,13 @@ from bornlearn._qerm.measurements.base import Measurements
 
 def read_candidates(spec: str, n_qubits: int | None) -> Measurements:
     """``paulis:WEIGHT``, ``rules`` or ``povms``; a list of Pauli strings; or an array of POVMs."""
+    candidates = _read(spec, n_qubits)
+    if n_qubits is not None:
+        candidates._check_width(n_qubits)
+    return candidates
+
+
+def _read(spec: str, n_qubits: int | None) -> Measurements:
     path = Path(spec)
     if not path.is_file():
         named = class_from_spec(spec, n_qubits or 1)
@@ -28,7 +36,5 @@ def read_candidates(spec: str, n_qubits: int | None) -> Measurements:
         (effects,) = read_npz(path, names if len(names) == 1 else ["effects"]).values()
     else:
         raise ValueError(f"{path}: must hold an array named effects, but holds {', '.join(names)}")
-    try:
+    with errors_at(path):
         return Measurements.from_povms(effects)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None

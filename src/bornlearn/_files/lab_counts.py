@@ -3,19 +3,18 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from bornlearn._checks import errors_at
 from bornlearn._files.cells import clean
 from bornlearn._files.lab_requests import label_text
 from bornlearn._files.records import parse_counts, parse_outcomes
 from bornlearn._files.state_lists import TABLE_SUFFIXES
 from bornlearn._files.tables import Columns, TableOptions, read_columns
 from bornlearn._files.text import read_text
-from bornlearn._qerm.counts import Counts, _keys
+from bornlearn._qerm.counts import Counts, label_keys
 from bornlearn._qerm.experiment import Experiment
 from bornlearn._qerm.rounds import Request
 
@@ -34,17 +33,9 @@ def read_answers(
     if path.suffix.lower() in TABLE_SUFFIXES:
         return _from_table(path, experiment, request, options)
     text = read_text(path, encoding=options.encoding)
-    with _at(path):
+    with errors_at(path):
         pairs = _json_pairs(_parse_json(text), request, path)
         return [_answer(_find(experiment, name), counts) for name, counts in pairs], []
-
-
-@contextmanager
-def _at(place: object) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{place}: {error}") from None
 
 
 def _find(experiment: Experiment, name: object) -> Request:
@@ -58,7 +49,7 @@ def _find(experiment: Experiment, name: object) -> Request:
 
 
 def _answer(request: Request, by_text: Any) -> Answer:
-    with _at(f"request {request.name}"):
+    with errors_at(f"request {request.name}"):
         if not isinstance(by_text, dict):
             raise ValueError(f"counts must be {_SHAPES}, got {by_text!r:.40}")
         counts = {_label(request, text): _binary(request, each) for text, each in by_text.items()}
@@ -68,7 +59,7 @@ def _answer(request: Request, by_text: Any) -> Answer:
 
 
 def _label(request: Request, text: str) -> Any:
-    keys = _keys(request._labels, request._setting)
+    keys = label_keys(request._labels, request.copies)
     spellings = [label_text(request, key) for key in keys]
     if text in spellings:
         return keys[spellings.index(text)]
@@ -145,7 +136,7 @@ def _from_table(
         request, label = requests[row], table["label"][row]
         by_label = counts.setdefault(request, {})
         if label not in by_label:
-            with _at(table.place(row)):
+            with errors_at(table.place(row)):
                 _label(request, label)
             by_label[label] = Counter()
         if count and by_label[label][outcomes[row]]:
@@ -158,7 +149,7 @@ def _from_table(
                 f"{table.place(row)}: repeats an outcome of request {request.name}, which has more "
                 f"than its {request.shots:,} shots; remove the copies, or add the rows up"
             )
-    with _at(path):
+    with errors_at(path):
         return [_answer(*pair) for pair in counts.items()], table.notes
 
 

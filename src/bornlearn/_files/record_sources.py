@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from bornlearn._checks import errors_at
 from bornlearn._files.grid import Grid
 from bornlearn._files.records import read_records
-from bornlearn._files.state_lists import STATE_SUFFIXES, TABLE_SUFFIXES, _kept_rows
-from bornlearn._files.tables import TableOptions, _keys
+from bornlearn._files.state_lists import STATE_SUFFIXES, TABLE_SUFFIXES, kept_rows
+from bornlearn._files.tables import TableOptions, header_keys
 from bornlearn._qerm.sources.records import Records
 
 
@@ -17,7 +18,7 @@ def is_records_table(path: Path, options: TableOptions) -> bool:
     if not path.is_file() or path.suffix.lower() not in TABLE_SUFFIXES:
         return False
     grid = Grid(path, options)
-    rows = [[cell for cell in _keys(grid, row) if cell] for row in grid.head]
+    rows = [[cell for cell in header_keys(grid, row) if cell] for row in grid.head]
     if any(cell.endswith(STATE_SUFFIXES) for row in rows for cell in row):
         return False
     return any(
@@ -32,11 +33,7 @@ def load_records(
 ) -> tuple[Records, list[str]]:
     """The records of the labels in ``classes`` (by default all), and the reader's notes."""
     labels, bases, outcomes, counts, notes = read_records(path, options=options)
-    rows = list(_kept_rows(labels, classes, path))
-    columns = ([column[row] for row in rows] for column in (labels, bases, outcomes))
-    try:
-        return Records(
-            next(columns), next(columns), next(columns), counts[rows], priors=priors
-        ), notes
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+    rows = list(kept_rows(labels, classes, path))
+    labels, bases, outcomes = ([cells[row] for row in rows] for cells in (labels, bases, outcomes))
+    with errors_at(path):
+        return Records(labels, bases, outcomes, counts[rows], priors=priors), notes

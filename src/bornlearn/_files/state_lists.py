@@ -79,7 +79,7 @@ def list_table(
             raise ValueError(problem)
         labels = None
         table.notes.append(f"{problem}, so no label is used.")
-    rows = _kept_rows(labels, classes, path) if labels else range(len(table))
+    rows = kept_rows(labels, classes, path) if labels else range(len(table))
     inside = path.parent.resolve()
     files = [_listed_file(table, row, path.parent, inside) for row in rows]
     weights = np.array([_weight(table, row) for row in rows]) if "weight" in table else None
@@ -125,7 +125,8 @@ def _weight(table: Columns, row: int) -> float:
     return weight
 
 
-def _kept_rows(labels: list[str], classes: Sequence[str] | None, path: Path) -> Sequence[int]:
+def kept_rows(labels: list[str], classes: Sequence[str] | None, path: Path) -> Sequence[int]:
+    """The rows whose label is among ``classes``; all if that is None."""
     if classes is None:
         return range(len(labels))
     wanted, known = set(map(str, classes)), set(labels)
@@ -167,7 +168,7 @@ def list_archive(path: Path, classes: Sequence[str] | None, labelled: bool) -> L
     if "labels" not in chosen:
         return _unlabelled(path, states)._replace(notes=notes)
     labels = _label_texts(path, arrays[chosen["labels"]])
-    rows = _kept_rows(labels, classes, path)
+    rows = kept_rows(labels, classes, path)
     kept = slice(None) if classes is None else rows
     weights = _weights(path, arrays[chosen["weights"]])[kept] if "weights" in chosen else None
     names = [f"{path.name}[{row}]" for row in rows]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bornlearn._checks import errors_at
 from bornlearn._files.arrays import check_memory, npy_header, read_npy
 from bornlearn._files.state_lists import (
     STATE_SUFFIXES,
@@ -48,12 +49,10 @@ class StateFiles:
 
     def ensemble(self) -> Ensemble:
         """The labelled distribution of these states."""
-        try:
+        with errors_at(self.paths[0]):
             if self.labels is None:
                 raise ValueError("the states have no labels")
-            return Ensemble._from_bank(self.bank, self.labels, self.weights)
-        except ValueError as error:
-            raise ValueError(f"{self.paths[0]}: {error}") from None
+            return Ensemble(self.bank, self.labels, self.weights)
 
 
 def read_states(

@@ -107,7 +107,8 @@ def list_lines(lines: Sequence[int] | NDArray[np.int64]) -> str:
     return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
 
 
-def _keys(grid: Grid, row: Row) -> list[str]:
+def header_keys(grid: Grid, row: Row) -> list[str]:
+    """A row's cells, in the form in which column names are compared."""
     keys = [name_key(cell) for cell in header_names(row)]
     return keys[1:] if grid.delimiter == " " and keys[0] == "#" else keys
 
@@ -115,8 +116,8 @@ def _keys(grid: Grid, row: Row) -> list[str]:
 def _find_header(grid: Grid, required: Sequence[str]) -> Row | None:
     if grid.options.header is False:
         return None
-    best = max(grid.head, key=lambda row: len(set(required) & set(_keys(grid, row))))
-    found = set(required) & set(_keys(grid, best))
+    best = max(grid.head, key=lambda row: len(set(required) & set(header_keys(grid, row))))
+    found = set(required) & set(header_keys(grid, best))
     if len(found) == len(required) or (found and best.line <= first_data_row(grid).line):
         return best
     return first_data_row(grid) if grid.options.header else None
@@ -125,7 +126,7 @@ def _find_header(grid: Grid, required: Sequence[str]) -> Row | None:
 def _by_name(
     grid: Grid, header: Row, required: Sequence[str], optional: Sequence[str]
 ) -> tuple[dict[str, int], int]:
-    keys, positions = _keys(grid, header), {}
+    keys, positions = header_keys(grid, header), {}
     for name in (*required, *optional):
         if keys.count(name) > 1 or (name in required and name not in keys):
             raise ValueError(

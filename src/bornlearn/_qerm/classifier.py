@@ -66,7 +66,7 @@ class QERMClassifier(ClassifierMixin, BaseEstimator):
         """Learn from states ``X`` and their labels. Only recipes can have weights."""
         source: Source
         if not isinstance(X, States):
-            source = Ensemble._from_bank(as_bank(X), y, sample_weight)
+            source = Ensemble(as_bank(X), y, sample_weight)
         elif sample_weight is None:
             source = StateBatch(X, y)
         else:

@@ -42,7 +42,7 @@ class Counts(NamedTuple):
             raise ValueError(
                 f"counts must be {{label: {{bits: count}}}}, got {type(mapping).__name__}"
             )
-        position = {key: index for index, key in enumerate(_keys(labels, setting))}
+        position = {key: index for index, key in enumerate(label_keys(labels, setting.copies))}
         indices, texts, counts = [], [], []
         for label, table in mapping.items():
             if label not in position:
@@ -65,9 +65,8 @@ class Counts(NamedTuple):
 
     def to_mapping(self, labels: Sequence[Any], setting: "Setting") -> dict[Any, dict[str, int]]:
         """``{label: {bits: count}}``, merged and sorted, with no zero counts."""
-        keys = _keys(labels, setting)
-        digits = unpack_bits(self.outcomes, setting.n_bits)[:, ::-1] + ord("0")
-        texts = [row.tobytes().decode() for row in digits]
+        keys = label_keys(labels, setting.copies)
+        texts = bit_strings(self.outcomes, setting.n_bits)
         mapping: dict[Any, dict[str, int]] = {}
         rows = zip(self.labels.tolist(), texts, self.counts.tolist(), strict=True)
         for index, text, count in sorted(rows):
@@ -77,8 +76,31 @@ class Counts(NamedTuple):
         return mapping
 
 
-def _keys(labels: Sequence[Any], setting: "Setting") -> list[Any]:
-    return list(labels if setting.copies == 1 else product(labels, repeat=setting.copies))
+def join_counts(parts: Sequence[Counts]) -> Counts:
+    """Several counts of one setting as one."""
+    if len(parts) == 1:
+        return parts[0]
+    return Counts(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def merged(counts: Counts) -> Counts:
+    """The same counts with one row for each (label, outcome), in a fixed order."""
+    rows = np.column_stack([counts.labels.astype(np.uint64), counts.outcomes])
+    distinct, inverse = np.unique(rows, axis=0, return_inverse=True)
+    totals = np.zeros(len(distinct), np.int64)
+    np.add.at(totals, inverse.ravel(), counts.counts)
+    return Counts(distinct[:, 0].astype(np.int64), np.ascontiguousarray(distinct[:, 1:]), totals)
+
+
+def label_keys(labels: Sequence[Any], copies: int) -> list[Any]:
+    """What each value of `Counts.labels` stands for: a label, or a pair of them."""
+    return list(labels if copies == 1 else product(labels, repeat=copies))
+
+
+def bit_strings(outcomes: Words, n_bits: int) -> list[str]:
+    """Outcomes as text, with bit 0 rightmost."""
+    digits = unpack_bits(outcomes, n_bits)[:, ::-1] + ord("0")
+    return [row.tobytes().decode() for row in digits]
 
 
 def _check_bits(bits: object, n_bits: int, label: object) -> str:

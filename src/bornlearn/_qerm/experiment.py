@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bornlearn._checks import Seed, check_limit
-from bornlearn._qerm.counts import Counts
+from bornlearn._qerm.counts import Counts, join_counts, label_keys, merged
 from bornlearn._qerm.journal.events import Asked, Closed, Concluded, Event, Planned, Told
 from bornlearn._qerm.journal.ledger import Ledger
 from bornlearn._qerm.journal.store import Store
@@ -25,9 +25,8 @@ from bornlearn._qerm.journal.terms import (
 )
 from bornlearn._qerm.labels import check_priors
 from bornlearn._qerm.measurements.base import Measurements
-from bornlearn._qerm.outcome_model import join_counts
 from bornlearn._qerm.planning import pose_problem
-from bornlearn._qerm.rounds import Request, draw_quota, merged
+from bornlearn._qerm.rounds import Request, draw_quota
 from bornlearn._qerm.selection import Progress, Selection
 from bornlearn._qerm.strategies.base import Problem
 from bornlearn._qerm.strategies.checked import Checked
@@ -39,7 +38,7 @@ _PLANNING, _THINNING, _SOURCE = range(3)
 
 INDEPENDENT = "every copy is an independent draw from one unchanging source"
 LOCAL_NOISE = "a qubit's noise does not depend on the bases chosen for other qubits"
-_INTERVAL_ONLY = "noise may damp candidates unequally, so only the risk interval is certified"
+INTERVAL_ONLY = "noise may damp candidates unequally, so only the risk interval is certified"
 
 
 class Experiment:
@@ -215,7 +214,7 @@ class Experiment:
         return not ledger.open and any(
             ledger.has_room(request, told := ledger.told[request.id])
             and len(np.unique(join_counts(told).labels))
-            < len(request.shots_by_label or self.labels * len(self.labels) ** (request.copies - 1))
+            < len(request.shots_by_label or label_keys(self.labels, request.copies))
             for request in ledger.requests[ledger.first_of_round :]
         )
 
@@ -311,7 +310,7 @@ class Experiment:
         if interval_only:
             # No risk is negative, so this much still follows from the interval.
             epsilon = verdict.interval[1]
-            assumptions.append(_INTERVAL_ONLY)
+            assumptions.append(INTERVAL_ONLY)
         elif problem.noisy:
             assumptions.append(LOCAL_NOISE)
         return Selection(

@@ -8,10 +8,10 @@ import numpy as np
 from bornlearn._physics.discrimination import best_povm
 from bornlearn._qerm.batches import Batch, Results, drawn_uniformly
 from bornlearn._qerm.bounds import Floats, bernstein_radius, hoeffding_radius
-from bornlearn._qerm.counts import Counts
+from bornlearn._qerm.counts import Counts, join_counts
 from bornlearn._qerm.frames import Frame, Matrices
 from bornlearn._qerm.measurements.povms import PovmClass
-from bornlearn._qerm.outcome_model import OutcomeModel, join_counts
+from bornlearn._qerm.outcome_model import OutcomeModel
 from bornlearn._qerm.predictor import Witness
 from bornlearn._qerm.rules import CheapestRule, Rule
 from bornlearn._qerm.settings import Setting

@@ -1,4 +1,4 @@
-"""Labels and losses, as users give them and as the code indexes them."""
+"""Labels, losses and probabilities, as users give them and as the code indexes them."""
 
 from typing import Any
 
@@ -101,3 +101,22 @@ def check_priors(priors: Any, labels: Any) -> NDArray[np.float64]:
         # A loss matrix follows the sorted labels, so a bare list could mean either order.
         raise ValueError(f"priors must be a mapping when labels are not sorted, got {priors!r}")
     return np.asarray(chances / chances.sum())
+
+
+def check_weights(weights: ArrayLike | None, size: int) -> NDArray[np.float64]:
+    """Each state's probability, from weights up to a factor. None makes them equal."""
+    if weights is None:
+        return np.full(size, 1 / size)
+    try:
+        values = np.asarray(weights).astype(np.float64, casting="same_kind")
+    except (TypeError, ValueError):
+        raise ValueError("weights must be an array of real numbers") from None
+    if values.shape != (size,):
+        raise ValueError(f"weights must have shape ({size},), one a state, got {values.shape}")
+    valid = np.isfinite(values) & (values >= 0)
+    if not valid.all():
+        raise ValueError(f"weights must be finite and at least 0, got {values[valid.argmin()]}")
+    if not values.any():
+        raise ValueError("weights must not all be 0")
+    values /= values.max()
+    return values / values.sum()

@@ -57,11 +57,7 @@ def learn(
         Called with the copies spent and their ceiling, as counts come in.
     """
     source = _as_source(source)
-    if check_candidates(candidates).n_qubits != source.n_qubits:
-        raise ValueError(
-            f"candidates must be on the source's {source.n_qubits} qubits, "
-            f"got {candidates.n_qubits}"
-        )
+    check_candidates(candidates)._check_width(source.n_qubits)
     if isinstance(source, Records):
         _check_for_records(source, strategy, max_copies, folder)
         problem = pose_problem(

@@ -1,6 +1,6 @@
 """How likely each outcome is under each label, estimated from counts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -8,15 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bornlearn._physics.paulis import Words, n_words, unpack_bits
-from bornlearn._qerm.counts import Counts
+from bornlearn._qerm.counts import Counts, bit_strings
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
-
-
-def join_counts(parts: Iterable[Counts]) -> Counts:
-    """Several counts of one setting as one."""
-    return Counts(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
 def _keys(outcomes: Words) -> NDArray[Any]:
@@ -87,8 +82,7 @@ class OutcomeModel:
 
     def to_json(self) -> dict[str, list[int]]:
         """Counts by label, under each outcome's bit string."""
-        digits = unpack_bits(self.outcomes, self.n_bits)[:, ::-1] + ord("0")
-        texts = (row.tobytes().decode() for row in digits)
+        texts = bit_strings(self.outcomes, self.n_bits)
         return dict(zip(texts, self.table.tolist(), strict=True))
 
     @classmethod

@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bornlearn._qerm.batches import Batch, Results
-from bornlearn._qerm.counts import Counts
-from bornlearn._qerm.outcome_model import join_counts
+from bornlearn._qerm.counts import Counts, join_counts, label_keys
 from bornlearn._qerm.settings import Setting
 
 if TYPE_CHECKING:
@@ -66,7 +64,7 @@ class Request:
         """How often to prepare each label (or pair of labels), if the experiment has priors."""
         if len(self._quota) == 1:
             return None
-        keys = self._labels if self.copies == 1 else product(self._labels, repeat=self.copies)
+        keys = label_keys(self._labels, self.copies)
         return {key: shots for key, shots in zip(keys, self._quota.tolist(), strict=True) if shots}
 
 
@@ -99,10 +97,10 @@ class Round:
         An apparatus that loses a share of its shots may never deliver the last one. So after two
         fruitless tries a few more are asked for, as far as ``budget`` copies allow.
         """
+        if not self.exact:
+            return []
         bare, padded = [], []
         for place, (quota, told) in enumerate(zip(self.quotas, self._told, strict=True)):
-            if not self.exact:
-                continue
             given = [_shots_by_stratum(counts, len(quota)) for counts in told]
             if (lacking := (quota - sum(given)).clip(0)).any():
                 latest = np.array(given[: -_MOST_DOUBLINGS - 2 : -1])
@@ -114,34 +112,21 @@ class Round:
 
     def thinned(self, rng: np.random.Generator) -> dict[int, Counts]:
         """What is kept of each batch whose surplus must be set aside."""
+        if not self.exact:
+            return {}
         kept = {}
         for place, (quota, told) in enumerate(zip(self.quotas, self._told, strict=True)):
-            if (
-                self.exact
-                and (_shots_by_stratum(counts := _joined(told), len(quota)) > quota).any()
-            ):
+            counts = join_counts(told)
+            if (_shots_by_stratum(counts, len(quota)) > quota).any():
                 kept[place] = _thin(counts, quota, rng)
         return kept
 
     def results(self, kept: Mapping[int, Counts]) -> Results:
         """What the strategy may see, given `thinned`."""
         return [
-            (batch, kept[place] if place in kept else _joined(self._told[place]))
+            (batch, kept[place] if place in kept else join_counts(self._told[place]))
             for place, batch in enumerate(self.batches)
         ]
-
-
-def merged(counts: Counts) -> Counts:
-    """The same counts with one row for each (label, outcome), in a fixed order."""
-    rows = np.column_stack([counts.labels.astype(np.uint64), counts.outcomes])
-    distinct, inverse = np.unique(rows, axis=0, return_inverse=True)
-    totals = np.zeros(len(distinct), np.int64)
-    np.add.at(totals, inverse.ravel(), counts.counts)
-    return Counts(distinct[:, 0].astype(np.int64), np.ascontiguousarray(distinct[:, 1:]), totals)
-
-
-def _joined(parts: list[Counts]) -> Counts:
-    return parts[0] if len(parts) == 1 else join_counts(parts)
 
 
 def draw_quota(batch: Batch, priors: NDArray[np.float64] | None, rng: np.random.Generator) -> Quota:

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from bornlearn._atomic import replace_text
 from bornlearn._qerm.predictor import Predictor
-from bornlearn._text import list_labels
+from bornlearn._text import confidence, list_labels, round_up, rounded_down, rounded_up
 
 FORMAT = "bornlearn selection"
 VERSION = 1
+LEADERS_KEPT = 10
 
 _PLAIN_FIELDS: dict[str, type] = {
     **dict.fromkeys(("copies", "rounds", "settings"), int),
@@ -90,13 +91,13 @@ class Selection:
 
     def __str__(self) -> str:
         low, high = self.risk_interval
-        sure = f"with probability {100 * (1 - self.delta):.12g}%"
+        sure = f"with probability {confidence(self.delta)}"
         verdict = "yes" if self.certified else f"no ({self.requested_epsilon:g} was asked for)"
         best = "the best covered candidate" if self.uncovered else "the best"
         lines = {
             "predictor": f"{self.predictor.name}, for {list_labels(self.predictor.labels)}",
-            "certified": f"{verdict}: within {_round_up(self.epsilon):g} of {best}, {sure}",
-            "risk": f"{abs(_round_up(-low)):.4f} to {_round_up(high):.4f}, {sure}",
+            "certified": f"{verdict}: within {round_up(self.epsilon):g} of {best}, {sure}",
+            "risk": f"{rounded_down(low)} to {rounded_up(high)}, {sure}",
             "copies": f"{self.copies:,}",
             "strategy": f"{self.strategy} (rounds: {self.rounds}, settings: {self.settings:,})",
         }
@@ -150,8 +151,3 @@ class Selection:
     def load(cls, path: str | PathLike[str]) -> "Selection":
         """Read a file that `save` wrote."""
         return cls.from_json(Path(path).read_bytes(), name=str(path))
-
-
-def _round_up(value: float) -> float:
-    """Rounding for print must not make a bound look better than it is."""
-    return -((-value * 1e4 + 1e-6) // 1) / 1e4 + 0.0

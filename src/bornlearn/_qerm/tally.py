@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bornlearn._qerm.batches import Batch, Results
-from bornlearn._qerm.counts import Counts
+from bornlearn._qerm.counts import Counts, join_counts
 from bornlearn._qerm.measurements.listed import Indices, Listed
 from bornlearn._qerm.measurements.readouts import Readout
-from bornlearn._qerm.outcome_model import join_counts
 from bornlearn._qerm.settings import Setting
 
 Floats = NDArray[np.float64]

@@ -22,6 +22,7 @@ from bornlearn import __version__
 from bornlearn._files.output import write_text
 from bornlearn._report import text
 from bornlearn._report.style import INK, MONOSPACE, Key
+from bornlearn._text import confidence, rounded_down, rounded_up
 
 # Narrow enough that the lettering is still legible when a phone shrinks it.
 _WIDTH_INCHES, _FONT_POINTS = 4.5, 10
@@ -118,7 +119,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     filters = (text.visible, text.shorten, text.series, text.counted, text.number)
-    bounds = (text.rounded_up, text.rounded_down, text.confidence)
+    bounds = (rounded_up, rounded_down, confidence)
     environment.filters |= {function.__name__: function for function in (*filters, *bounds)}
     environment.filters["style"] = format
     return environment

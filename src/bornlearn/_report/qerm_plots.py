@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
-from bornlearn._qerm.selection import Progress, Selection, _round_up
+from bornlearn._qerm.selection import Progress, Selection
 from bornlearn._report.style import (
     BLUE,
     GREEN,
@@ -19,8 +19,9 @@ from bornlearn._report.style import (
     name_rows,
     tidy,
 )
-from bornlearn._report.text import confidence, number, shorten
+from bornlearn._report.text import number, shorten
 from bornlearn._report.yardsticks import Budget, Truth, interval_only
+from bornlearn._text import confidence, round_up
 
 _LONGEST_DENSE_NAME = 13
 
@@ -109,7 +110,7 @@ def draw_race(ax: Axes, history: Sequence[Progress], target: float) -> list[Key]
 
 def draw_copies(ax: Axes, found: Selection, budgets: Sequence[Budget]) -> list[Key]:
     """The copies spent, above those that other methods would spend."""
-    own = found.requested_epsilon if found.certified else _round_up(found.epsilon)
+    own = found.requested_epsilon if found.certified else round_up(found.epsilon)
     rows = [Budget("This run", own, max(found.copies, 1)), *budgets]
     least, most = min(row.copies for row in rows), max(row.copies for row in rows)
     margin = max((most / least) ** 0.25, 3)

@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 from bornlearn._checks import check_choice
 from bornlearn._report.style import Key, log_ticks, nth_key, tidy, write_label
 from bornlearn._report.text import number, shorten
-from bornlearn._sweep.layout import _rank, layout_of
+from bornlearn._sweep.layout import layout_of, sort_key
 from bornlearn._sweep.summary import HEADINGS, Point, summarise_points
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def arrange(table: "DataFrame", x: str | None = None) -> Curves:
     if not len(table):
         raise ValueError("table must hold at least one trial, got none")
     points, varied = summarise_points(table), layout.varied(table)
-    levels = {n: sorted({p.parameters[n] for p in points}, key=_rank) for n in layout.parameters}
+    levels = {n: sorted({p.parameters[n] for p in points}, key=sort_key) for n in layout.parameters}
     if x is None:
         x = max(
             varied or layout.parameters,
@@ -48,7 +48,7 @@ def arrange(table: "DataFrame", x: str | None = None) -> Curves:
         )
     check_choice("x", x, layout.parameters)
     curves: dict[str, list[Point]] = {}
-    for point in sorted(points, key=lambda point: _rank(point.parameters[x])):
+    for point in sorted(points, key=lambda point: sort_key(point.parameters[x])):
         curves.setdefault(name_point(point, [n for n in varied if n != x]), []).append(point)
     return Curves(x, levels[x], curves)
 

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from bornlearn._qerm.selection import _round_up
-
 # Controls, direction overrides and lone surrogates. Joiners stay, as some scripts need them.
 _HIDDEN = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -48,18 +46,3 @@ def scientific(value: float) -> str:
     digits, _, power = f"{value:.1e}".partition("e")
     scale = "10" + str(int(power)).translate(_RAISED)
     return scale if digits == "1.0" else f"{digits.removesuffix('.0')}×{scale}"
-
-
-def rounded_up(bound: float) -> str:
-    """An upper bound, rounded outwards."""
-    return f"{_round_up(bound):.4f}"
-
-
-def rounded_down(bound: float) -> str:
-    """A lower bound, rounded outwards."""
-    return f"{abs(_round_up(-bound)):.4f}"
-
-
-def confidence(delta: float) -> str:
-    """1 − δ as a percentage, never rounded up to 100%."""
-    return f"{100 * (1 - delta):.12g}%" if delta >= 1e-10 else f"1 − {delta:g}"

@@ -4,13 +4,14 @@ import math
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from bornlearn._qerm.experiment import _INTERVAL_ONLY, LOCAL_NOISE
+from bornlearn._qerm.experiment import INTERVAL_ONLY, LOCAL_NOISE
 from bornlearn._qerm.measurements.base import Measurements, check_candidates
 from bornlearn._qerm.measurements.listed import Listed, theorem_2_copies
 from bornlearn._qerm.measurements.unlisted import AllRules
 from bornlearn._qerm.planning import plan
-from bornlearn._qerm.selection import Selection, _round_up
+from bornlearn._qerm.selection import Selection
 from bornlearn._qerm.sources.ensemble import Ensemble
+from bornlearn._text import round_up
 
 # Past this, the logarithm of the number of rules is itself too large to plot.
 _WIDEST_RULES = 200
@@ -50,7 +51,7 @@ def truth_of(found: Selection, source: Any) -> Truth:
 
 def interval_only(found: Selection) -> bool:
     """Whether noise leaves the comparison with other candidates uncertified."""
-    return _INTERVAL_ONLY in found.assumptions
+    return INTERVAL_ONLY in found.assumptions
 
 
 def in_product_bases(found: Selection, qubit_wise: bool | None) -> bool:
@@ -68,7 +69,7 @@ def budgets(found: Selection, candidates: Measurements, qubit_wise: bool) -> lis
         raise ValueError(f"candidates must be those that were learned over, got {candidates}")
     asked, rows = found.requested_epsilon, []
     short = not found.certified and not interval_only(found) and asked < found.epsilon < 0.9999
-    for epsilon in [_round_up(found.epsilon)] * short + [asked]:
+    for epsilon in [round_up(found.epsilon)] * short + [asked]:
         # A class may be past the limits of a method that this run did not need.
         with suppress(ValueError):
             rows.append(_budget(found, candidates, epsilon, qubit_wise))

@@ -48,7 +48,7 @@ class Layout:
         """Rows sorted by parameters and seed, so that the order of arrival leaves no trace."""
         import pandas as pd
 
-        ordered = sorted(rows, key=lambda row: [_rank(value) for value in self.key(row)])
+        ordered = sorted(rows, key=lambda row: [sort_key(value) for value in self.key(row)])
         table = pd.DataFrame(
             {
                 name: pd.Series([row[name] for row in ordered], dtype=kind.dtype)
@@ -110,6 +110,6 @@ def layout_of(table: "DataFrame") -> Layout:
     raise ValueError("table must have the columns that sweep gives for one of the learners")
 
 
-def _rank(value: Any) -> tuple[bool, bool, Any]:
+def sort_key(value: Any) -> tuple[bool, bool, Any]:
     """Numbers, then words, then None."""
     return value is None, isinstance(value, str), value

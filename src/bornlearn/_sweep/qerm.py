@@ -36,11 +36,7 @@ class QermStudy(Study):
                 "data must be an Ensemble, the one source that can be drawn from again and again "
                 f"under a seed, got {type(source).__name__}"
             )
-        if candidates.n_qubits != source.n_qubits:
-            raise ValueError(
-                f"candidates must be on the source's {source.n_qubits} qubits, "
-                f"got {candidates.n_qubits}"
-            )
+        candidates._check_width(source.n_qubits)
         self._candidates, self._source = candidates._for_labels(source.labels), source
         self._loss = check_loss(loss, len(source.labels))
         usual = signature(learn).parameters

@@ -19,12 +19,11 @@ from bornlearn._qerm.measurements.unlisted import AllRules
 from bornlearn._qerm.outcome_model import OutcomeModel
 from bornlearn._qerm.predictor import Predictor, Witness
 from bornlearn._qerm.rules import CheapestRule
-from bornlearn._qerm.selection import Leader, Progress, Selection
+from bornlearn._qerm.selection import LEADERS_KEPT, Leader, Progress, Selection
 from bornlearn._qerm.sources.records import Records
 from bornlearn._qerm.strategies.base import Problem
 
 _PRIORS_SHARE = 0.1
-_LEADERS_KEPT = 10
 
 _BLIND = "shots are independent, and bases and their numbers were chosen blind to outcomes"
 _DILATED = "the predictor's circuit, which has ancillas, adds no noise to that of the records"
@@ -86,10 +85,10 @@ class _Judge:
         self, evidence: _Evidence, winner: int, name: Callable[[int], str]
     ) -> tuple[Leader, ...]:
         estimates = self.estimates(evidence)
-        best = np.argsort(self.uppers(evidence), kind="stable")[:_LEADERS_KEPT].tolist()
+        best = np.argsort(self.uppers(evidence), kind="stable")[:LEADERS_KEPT].tolist()
         return tuple(
             Leader(name(k), float(estimates[k]), *self.interval(evidence, k))
-            for k in list(dict.fromkeys([winner, *best]))[:_LEADERS_KEPT]
+            for k in list(dict.fromkeys([winner, *best]))[:LEADERS_KEPT]
         )
 
 

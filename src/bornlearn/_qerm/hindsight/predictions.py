@@ -12,9 +12,14 @@ from bornlearn._physics.bits import popcount
 from bornlearn._physics.commuting import residual
 from bornlearn._physics.paulis import Paulis, unpack_bits
 from bornlearn._qerm.bounds import Floats
-from bornlearn._qerm.measurements.listed import Indices, Listed
+from bornlearn._qerm.measurements.listed import Indices, Listed, places_by_key
 from bornlearn._qerm.measurements.paulis import PauliClass
-from bornlearn._qerm.measurements.povms import MAX_POVM_ENTRIES, PovmClass, _strings_in
+from bornlearn._qerm.measurements.povms import (
+    LARGEST_RESIDUAL,
+    MAX_POVM_ENTRIES,
+    PovmClass,
+    strings_in,
+)
 from bornlearn._qerm.measurements.readouts import TableReadout
 from bornlearn._qerm.measurements.tables import TableClass
 from bornlearn._qerm.rules import Rule
@@ -23,8 +28,6 @@ from bornlearn._qerm.sources.records import Records
 
 MAX_RECORD_CHECKS = 10**11
 """Pauli strings times distinct bases times words of 64 qubits."""
-
-_LARGEST_RESIDUAL = 1e-4
 
 
 class Predictions(NamedTuple):
@@ -133,9 +136,7 @@ def _of_patterns(
 
 
 def _grouped(keys: NDArray[np.int64]) -> Iterator[tuple[int, Indices]]:
-    order = np.argsort(keys, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-        yield int(keys[members[0]]), members
+    return ((int(keys[places[0]]), places) for places in places_by_key(keys))
 
 
 def _table_patterns(candidates: TableClass) -> Iterator[_Pattern]:
@@ -154,7 +155,7 @@ def _table_patterns(candidates: TableClass) -> Iterator[_Pattern]:
 def _povm_patterns(candidates: PovmClass) -> tuple[list[_Pattern], float]:
     """A product basis measures a POVM if all the Pauli strings in its effects agree with it."""
     n = candidates.n_qubits
-    keys = np.array([_letters(_strings_in(effects)) for effects in candidates._effects])
+    keys = np.array([_letters(strings_in(effects)) for effects in candidates._effects])
     patterns, slack = [], 0.0
     for key, members in _grouped(keys):
         if key < 0:
@@ -163,8 +164,8 @@ def _povm_patterns(candidates: PovmClass) -> tuple[list[_Pattern], float]:
         has_x, has_z = unpack_bits(np.array([[x], [z]], np.uint64), n)
         setting = ProductSetting("".join("ZXZY"[code] for code in (has_x + 2 * has_z)[::-1]))
         errors = [_departure(candidates._effects[k], setting, x | z) for k in members]
-        members = members[np.less(errors, _LARGEST_RESIDUAL)]
-        slack = max([slack, *(error for error in errors if error < _LARGEST_RESIDUAL)])
+        members = members[np.less(errors, LARGEST_RESIDUAL)]
+        slack = max([slack, *(error for error in errors if error < LARGEST_RESIDUAL)])
         patterns.append(_Pattern(x, z, setting, candidates._read(setting, members)))
     return patterns, slack
 

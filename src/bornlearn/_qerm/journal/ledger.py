@@ -3,10 +3,9 @@
 from typing import Any
 
 from bornlearn._qerm.batches import Results
-from bornlearn._qerm.counts import Counts
+from bornlearn._qerm.counts import Counts, join_counts, merged
 from bornlearn._qerm.journal import events
-from bornlearn._qerm.outcome_model import join_counts
-from bornlearn._qerm.rounds import Quota, Request, Round, Run, is_short, merged
+from bornlearn._qerm.rounds import Quota, Request, Round, Run, is_short
 from bornlearn._qerm.selection import Progress, Selection
 from bornlearn._qerm.settings import Setting
 

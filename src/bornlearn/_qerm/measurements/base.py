@@ -122,6 +122,13 @@ class Measurements:
         """
         raise ValueError(f"{_UNLISTED}, so it has no partition")
 
+    def _check_width(self, n_qubits: int) -> None:
+        """Refuse a source of another width."""
+        if self.n_qubits != n_qubits:
+            raise ValueError(
+                f"candidates must be on the source's {n_qubits} qubits, got {self.n_qubits}"
+            )
+
     def _usual_labels(self) -> Sequence[Any]:
         """Labels to plan with when none are given."""
         return range(2)

@@ -154,10 +154,7 @@ class Listed(Measurements):
         return self
 
     def _risk(self, ensemble: "Ensemble", loss: ArrayLike | None) -> NDArray[np.float64]:
-        if ensemble.n_qubits != self.n_qubits:
-            raise ValueError(
-                f"candidates must be on the states' {ensemble.n_qubits} qubits, got {self.n_qubits}"
-            )
+        self._check_width(ensemble.n_qubits)
         bound = self._for_labels(ensemble.labels)
         return bound._risks(ensemble, check_loss(loss, len(ensemble.labels))).clip(0, 1)
 
@@ -168,3 +165,9 @@ def exact_groups(
     """The optimal groups of a small class whose vertices each stand for ``size`` candidates."""
     sizes = np.full(len(conflicts), size)
     return cheapest_partition(conflicts, sizes, epsilon=epsilon, delta=delta)
+
+
+def places_by_key(keys: NDArray[Any]) -> list[Indices]:
+    """The positions of each distinct key, in the keys' order."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)

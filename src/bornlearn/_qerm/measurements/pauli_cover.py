@@ -7,9 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bornlearn._physics.covering import basis_scores, commuting_subset, heavy_basis, measured_by
-from bornlearn._physics.paulis import LETTERS, Paulis
+from bornlearn._physics.paulis import Paulis
 from bornlearn._qerm.batches import Batch
-from bornlearn._qerm.settings import ProductSetting, Setting, pauli_setting
+from bornlearn._qerm.settings import (
+    ProductSetting,
+    Setting,
+    basis_codes,
+    pauli_setting,
+    product_settings,
+)
 
 # A setting is designed on an even sample of this many strings, however many are waiting.
 _SAMPLE = 2048
@@ -23,14 +29,6 @@ _MAX_STEPS = 3000
 # How many known bases are tried for reuse.
 _TRIED = 400
 
-_CODES = bytes.maketrans(LETTERS.encode(), bytes(range(4)))
-
-
-def product_settings(codes: NDArray[np.uint8]) -> list[Setting]:
-    """A setting for each row of letter codes."""
-    letters = np.frombuffer(LETTERS.encode(), np.uint8)[codes[:, ::-1]]
-    return [ProductSetting(row.tobytes().decode()) for row in letters]
-
 
 class _KnownBases:
     """The product settings in use, packed for scoring."""
@@ -39,9 +37,8 @@ class _KnownBases:
         # Symmetric states put their near ties in the uniform bases, which local search can miss.
         uniform: list[Setting] = [ProductSetting(letter * n_qubits) for letter in "XYZ"]
         self.settings = uniform + [setting for setting in settings if setting.basis][:_TRIED]
-        text = "".join(setting.basis or "" for setting in self.settings).encode()
-        codes = np.frombuffer(text.translate(_CODES), np.uint8).reshape(-1, n_qubits)
-        _, self.x, self.z, _ = Paulis.from_codes(codes[:, ::-1])
+        codes = basis_codes([setting.basis or "" for setting in self.settings])
+        _, self.x, self.z, _ = Paulis.from_codes(codes)
 
     def best(self, sample: Paulis, weights: NDArray[np.float64]) -> tuple[int, float]:
         """A basis that measures much weight, and that weight. New ones keep the first string."""

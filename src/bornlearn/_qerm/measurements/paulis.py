@@ -17,10 +17,16 @@ from bornlearn._physics.paulis import Paulis, n_words
 from bornlearn._physics.stabilizer import check_width
 from bornlearn._physics.walsh import paulis_by_number
 from bornlearn._qerm.batches import Batch, total_copies
-from bornlearn._qerm.measurements.listed import Indices, Listed, Partition, exact_groups
-from bornlearn._qerm.measurements.pauli_cover import greedy_cover, product_settings
+from bornlearn._qerm.measurements.listed import (
+    Indices,
+    Listed,
+    Partition,
+    exact_groups,
+    places_by_key,
+)
+from bornlearn._qerm.measurements.pauli_cover import greedy_cover
 from bornlearn._qerm.measurements.readouts import ParityReadout
-from bornlearn._qerm.settings import Setting, pauli_setting
+from bornlearn._qerm.settings import Setting, pauli_setting, product_settings
 
 if TYPE_CHECKING:
     from bornlearn._qerm.sources.ensemble import Ensemble
@@ -167,8 +173,7 @@ def _split_all(strings: Paulis, qubit_wise: bool) -> list[Indices]:
         return [np.sort(group) for group in (*groups[:-1, 1:], groups[-1])]
     # Each string joins the basis that has Z wherever it has no letter.
     basis = (strings.x | (strings.x & strings.z) << np.uint64(32))[:, 0]
-    order = np.argsort(basis, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(basis[order])) + 1)
+    return places_by_key(basis)
 
 
 def _check_size(n_strings: int, n_qubits: int) -> None:

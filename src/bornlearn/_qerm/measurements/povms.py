@@ -28,7 +28,7 @@ MAX_POVM_ENTRIES = 2**26
 _INPUT_TOLERANCE = 1e-3
 _LARGEST_ROUNDING = 3e-4
 # A group is measured jointly if that moves no risk by more than this, which is charged to epsilon.
-_LARGEST_RESIDUAL = 1e-4
+LARGEST_RESIDUAL = 1e-4
 _ROUNDING = 1e-10
 
 
@@ -56,7 +56,7 @@ class PovmClass(Listed):
         groups, slack = [], 0.0
         for group in proposed:
             error = self._basis(group)[1] if len(group) > 1 else 0.0
-            if error > _LARGEST_RESIDUAL:
+            if error > LARGEST_RESIDUAL:
                 groups += list(group[:, None])
             else:
                 groups.append(group)
@@ -71,7 +71,7 @@ class PovmClass(Listed):
         else:
             letters = np.zeros((3, len(self)), np.uint16)
             for index, effects in enumerate(self._effects):
-                _, x, z, _ = _strings_in(effects)
+                _, x, z, _ = strings_in(effects)
                 parts = np.array([x & ~z, x & z, z & ~x])[:, :, 0]
                 letters[:, index] = np.bitwise_or.reduce(parts, axis=1)
             conflicts = np.zeros((len(self), len(self)), np.bool_)
@@ -109,7 +109,7 @@ class PovmClass(Listed):
         return {"kind": np.array("povms"), "effects": self._effects}
 
 
-def _strings_in(operators: Matrices) -> Paulis:
+def strings_in(operators: Matrices) -> Paulis:
     """The Pauli strings that appear in any of some Hermitian operators."""
     dimension = operators.shape[-1]
     sizes = np.abs(pauli_traces(operators)).reshape(-1, dimension**2).max(axis=0) / dimension
@@ -120,7 +120,7 @@ def _strings_in(operators: Matrices) -> Paulis:
 def _possible_bases(effects: Matrices) -> Iterator[Setting]:
     # The last effect is the identity less the others, so it adds no constraint.
     operators = effects[:, :-1].reshape(-1, *effects.shape[2:])
-    strings = _strings_in(operators)
+    strings = strings_in(operators)
     everything = np.arange(len(strings.x))
     if 0 < len(everything) <= effects.shape[2] and np.array_equal(
         commuting_subset(strings.x, strings.z, everything), everything

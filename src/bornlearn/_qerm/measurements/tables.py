@@ -10,7 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bornlearn._checks import check_limit
-from bornlearn._qerm.measurements.listed import Indices, Listed, Partition, theorem_2_total
+from bornlearn._qerm.measurements.listed import (
+    Indices,
+    Listed,
+    Partition,
+    places_by_key,
+    theorem_2_total,
+)
 from bornlearn._qerm.measurements.povms import MAX_POVMS, PovmClass
 from bornlearn._qerm.measurements.readouts import TableReadout
 from bornlearn._qerm.settings import ProductSetting, Setting, setting_from_circuit
@@ -85,8 +91,7 @@ class TableClass(Listed):
         return PovmClass(np.array(effects))
 
     def _by_circuit(self) -> list[Indices]:
-        order = np.argsort(self._setting_of, kind="stable")
-        return np.split(order, np.flatnonzero(np.diff(self._setting_of[order])) + 1)
+        return places_by_key(self._setting_of)
 
     def _split(self, qubit_wise: bool, epsilon: float, delta: float) -> Partition:
         groups = self._by_circuit()

@@ -9,12 +9,10 @@ from numpy.typing import ArrayLike
 
 from bornlearn._checks import check_limit
 from bornlearn._physics.paulis import pack_bits
-from bornlearn._qerm.counts import Counts
-from bornlearn._qerm.labels import encode_labels
-from bornlearn._qerm.outcome_model import join_counts
+from bornlearn._qerm.counts import Counts, join_counts, merged
+from bornlearn._qerm.labels import check_weights, encode_labels
 from bornlearn._qerm.predictor import Predictor
-from bornlearn._qerm.rounds import Request, Run, merged
-from bornlearn._qerm.sources.ensemble import _check_weights
+from bornlearn._qerm.rounds import Request, Run
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -75,7 +73,7 @@ class Device:
                 f"labels must have one entry for each of the {len(circuits)} circuits, "
                 f"got {len(self._indices)}"
             )
-        self._weights = _check_weights(weights, len(circuits))
+        self._weights = check_weights(weights, len(circuits))
         self.priors = np.bincount(self._indices, self._weights)
         self._runner = SamplerRunner(sampler, pass_manager)
         self._layouts = Layouts(circuits, pass_manager, self._runner.backend)

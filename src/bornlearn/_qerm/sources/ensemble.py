@@ -14,7 +14,7 @@ from bornlearn._physics.paulis import Paulis, n_words
 from bornlearn._physics.shots import Integers, Reals, bell_probabilities, settle
 from bornlearn._physics.statevector import check_dense, compress
 from bornlearn._qerm.counts import MAX_SHOTS, Counts
-from bornlearn._qerm.labels import check_loss, encode_labels, label_array
+from bornlearn._qerm.labels import check_loss, check_weights, encode_labels, label_array
 from bornlearn._qerm.settings import Setting
 from bornlearn._qerm.sources.bank import Bank
 from bornlearn._qerm.sources.inputs import as_bank
@@ -66,7 +66,7 @@ class Ensemble:
                 f"labels must have one entry for each of the {len(bank)} states, "
                 f"got {len(self._indices)}"
             )
-        self._bank, self._weights = bank, _check_weights(weights, len(bank))
+        self._bank, self._weights = bank, check_weights(weights, len(bank))
         self.n_qubits = bank.n_qubits
         self.priors = np.bincount(self._indices, self._weights)
         self.priors.flags.writeable = False
@@ -108,10 +108,6 @@ class Ensemble:
         Clifford circuits may have thousands of qubits.
         """
         return cls(as_bank(circuits, name="circuits"), labels, weights)
-
-    @classmethod
-    def _from_bank(cls, bank: Bank, labels: Any, weights: ArrayLike | None = None) -> "Ensemble":
-        return cls(bank, labels, weights)
 
     def __len__(self) -> int:
         return len(self._bank)
@@ -268,21 +264,3 @@ class Ensemble:
         )
         mixtures = (self._pooled[0].dense(*part) for part in self._by_label())
         return np.array([rows.T @ rows.conj() for rows in mixtures])
-
-
-def _check_weights(weights: ArrayLike | None, size: int) -> Reals:
-    if weights is None:
-        return np.full(size, 1 / size)
-    try:
-        values = np.asarray(weights).astype(np.float64, casting="same_kind")
-    except (TypeError, ValueError):
-        raise ValueError("weights must be an array of real numbers") from None
-    if values.shape != (size,):
-        raise ValueError(f"weights must have shape ({size},), one a state, got {values.shape}")
-    valid = np.isfinite(values) & (values >= 0)
-    if not valid.all():
-        raise ValueError(f"weights must be finite and at least 0, got {values[valid.argmin()]}")
-    if not values.any():
-        raise ValueError("weights must not all be 0")
-    values /= values.max()
-    return values / values.sum()

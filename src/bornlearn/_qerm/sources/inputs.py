@@ -1,13 +1,12 @@
 """States as people have them (arrays, Qiskit and QuTiP objects, circuits), checked and banked."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from bornlearn._checks import check_limit
+from bornlearn._checks import check_limit, errors_at
 from bornlearn._physics.gates import Complex
 from bornlearn._physics.preparation import MAX_DENSITY_QUBITS, dense_state, stabilizer_state
 from bornlearn._physics.statevector import check_dense, factorise
@@ -55,14 +54,6 @@ def _is_circuit(thing: object) -> bool:
     return isinstance(thing, str | PathLike) or _library(thing) == "stim" or in_qiskit
 
 
-@contextmanager
-def _at(place: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{place}: {error}") from None
-
-
 def _from_circuits(circuits: Sequence[Any], name: str) -> Bank:
     from bornlearn.circuits.states import preparations
 
@@ -71,7 +62,7 @@ def _from_circuits(circuits: Sequence[Any], name: str) -> Bank:
     if n > MAX_DENSITY_QUBITS:
         states = []
         for row, recipe in enumerate(recipes):
-            with _at(f"{name}[{row}]"):
+            with errors_at(f"{name}[{row}]"):
                 if (found := stabilizer_state(recipe)) is None:
                     check_dense(name, n, len(recipes))
                     break
@@ -81,7 +72,7 @@ def _from_circuits(circuits: Sequence[Any], name: str) -> Bank:
     check_dense(name, n, len(recipes))
     mixtures, held = [], 0
     for row, recipe in enumerate(recipes):
-        with _at(f"{name}[{row}]"):
+        with errors_at(f"{name}[{row}]"):
             mixtures.append(dense_state(recipe))
         held += len(mixtures[-1])
         check_dense(name, n, held)

@@ -12,9 +12,6 @@ from bornlearn._qerm.counts import Counts
 from bornlearn._qerm.labels import encode_labels
 from bornlearn._qerm.settings import Setting
 from bornlearn._qerm.sources.bank import Bank
-from bornlearn._qerm.sources.inputs import as_bank
-
-__all__ = ["Bank", "StateBatch", "States", "as_bank"]
 
 
 class States:

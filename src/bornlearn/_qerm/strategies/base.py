@@ -13,14 +13,12 @@ from bornlearn._qerm.bounds import Floats, Interval
 from bornlearn._qerm.measurements.base import Measurements
 from bornlearn._qerm.measurements.listed import Indices, Listed, Partition
 from bornlearn._qerm.predictor import Predictor
-from bornlearn._qerm.selection import Leader
+from bornlearn._qerm.selection import LEADERS_KEPT, Leader
 from bornlearn._qerm.settings import Setting
 from bornlearn._qerm.tally import Tally
 
 MAX_ROUNDS = 14
 """Rounds that a strategy may take, if given the shots that it asks for. A check may add one."""
-
-_LEADERS_KEPT = 10
 
 
 @dataclass(frozen=True)
@@ -123,7 +121,7 @@ class ListedStrategy(Strategy):
         self, winner: int, estimates: Floats, bounds: Callable[[int], Sequence[float]]
     ) -> tuple[Leader, ...]:
         """The winner, then the other candidates of lowest estimate."""
-        kept = min(_LEADERS_KEPT, self.size)
+        kept = min(LEADERS_KEPT, self.size)
         best = np.argpartition(estimates, kept - 1)[:kept]
         order = dict.fromkeys([winner, *best[np.lexsort((best, estimates[best]))].tolist()])
         return tuple(
