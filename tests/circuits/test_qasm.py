@@ -81,6 +81,12 @@ def test_a_plain_line_after_an_if_stays_under_it():
     assert populations(V3 + "qubit[1] q;\nif (false)\nx q[0];\n") == pytest.approx([1, 0])
 
 
+@pytest.mark.parametrize("members", ["{0, 1}", "{\n0,\n1\n}"])
+def test_a_plain_line_after_a_loop_over_a_set_stays_in_it(members):
+    text = f"{V3}qubit[2] q;\nfor int i in {members}\n  t q[0];\nh q;\n"
+    assert load_qasm(text).count_ops() == {"t": 2, "h": 2}
+
+
 def test_legacy_gates_need_no_definition():
     expected = QuantumCircuit(2)
     expected.sx(0), expected.rzz(0.3, 0, 1), expected.u(1, 2, 3, 1), expected.p(0.4, 0)

@@ -71,7 +71,10 @@ def _take_plain_statements(source: Source, lines: list[str]) -> list[Any]:
             continue
         else:
             left += len(line)
-            between_statements = line.endswith((";", "}"))
+            # A closing brace may end the set of a for loop, whose body is still to come. That of
+            # a block follows a semicolon or its opening brace.
+            if code := line.rstrip("} \t"):
+                between_statements = code.endswith((";", "{"))
         try:
             what = "the number of characters outside plain gates"
             check_limit(what, left, MAX_PARSED_CHARACTERS, "write one gate a line, or OpenQASM 2")
