@@ -3,7 +3,7 @@
 from sklearn import datasets
 
 from bornlearn import QKNeighborsClassifier
-from bornlearn._knn.prices import MEMORIES, brief
+from bornlearn._knn.bill.prices import MEMORIES, brief
 
 TABLES = ("wine", "breast_cancer", "digits")
 

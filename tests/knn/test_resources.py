@@ -11,10 +11,7 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.exceptions import NotFittedError
 
 from bornlearn import QKNeighborsClassifier, circuits
-from bornlearn._knn.circuit_search import build_circuits
-from bornlearn._knn.design import ORACLES, Settings
-from bornlearn._knn.exact_search import search_ranks
-from bornlearn._knn.parts import (
+from bornlearn._knn.bill.parts import (
     ROTATION,
     Part,
     built_gates,
@@ -23,9 +20,12 @@ from bornlearn._knn.parts import (
     round_parts,
     times,
 )
-from bornlearn._knn.prices import MEMORIES, Cost, angle_bits, price
-from bornlearn._knn.query_cost import mean_calls, mean_effort, step_costs
-from bornlearn._knn.resources import shape_bill
+from bornlearn._knn.bill.prices import MEMORIES, Cost, angle_bits, price
+from bornlearn._knn.bill.query_cost import mean_calls, mean_effort, step_costs
+from bornlearn._knn.bill.resources import shape_bill
+from bornlearn._knn.circuit_search import build_circuits
+from bornlearn._knn.design import ORACLES, Settings
+from bornlearn._knn.exact_search import search_ranks
 from bornlearn._knn.search import certified_schedule
 from bornlearn.circuits.knn._blocks import unbox
 from bornlearn.circuits.knn._integers import add

@@ -47,8 +47,8 @@ def cost(
             raise ValueError("give a table, or both --rows and --features")
         given = {"label": label, "covariance": covariance, "encoding": encoding, "sheet": sheet}
         _refuse(given | {"delimiter": delimiter, "decimal": decimal, "header": header}, "without")
+        from bornlearn._knn.bill.resources import shape_bill
         from bornlearn._knn.design import Settings
-        from bornlearn._knn.resources import shape_bill
 
         settings = Settings(tolerance=tolerance, delta=delta)
         condition = 10.0 if condition is None else condition

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bornlearn._knn.bill.parts import built_gates, preparation_parts, round_parts
 from bornlearn._knn.design import Design, Registers
-from bornlearn._knn.parts import built_gates, preparation_parts, round_parts
 from bornlearn._knn.search import Neighbors, minimum_search
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from bornlearn._checks import Seed, check_choice
+from bornlearn._knn.bill.resources import Bill, index_bill
 from bornlearn._knn.circuit_search import (
     build_circuits,
     check_simulable,
@@ -20,7 +21,6 @@ from bornlearn._knn.circuit_search import (
 from bornlearn._knn.design import Design, Settings
 from bornlearn._knn.index import check_states, index_states, index_table
 from bornlearn._knn.oracles import Oracle
-from bornlearn._knn.resources import Bill, index_bill
 from bornlearn._knn.search import Neighbors, Schedule, certified_schedule, check_neighbors
 from bornlearn._knn.streams import draw_seed
 from bornlearn._knn.vote import vote, vote_shares

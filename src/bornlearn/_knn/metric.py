@@ -91,8 +91,8 @@ def fit_metric(
 ) -> tuple[Metric, np.ndarray]:
     """Fit the metric on rows ``X`` with integer ``labels``; give it and the standardised rows."""
     check_limit("the number of features", X.shape[1], MAX_FEATURES, "select or project them first")
-    amount = _check_shrinkage(shrinkage)
-    centre, scale = _moments(X)
+    amount = check_shrinkage(shrinkage)
+    centre, scale = column_moments(X)
     if isinstance(covariance, str):
         check_choice("covariance", covariance, COVARIANCES)
         columns, rows, matrix = _informative_columns(X, centre, scale)
@@ -110,7 +110,8 @@ def fit_metric(
     return Metric(len(X), X.shape[1], columns, centre, scale, matrix, amount, spectrum), rows
 
 
-def _check_shrinkage(shrinkage: object) -> float | None:
+def check_shrinkage(shrinkage: object) -> float | None:
+    """The amount of shrinkage, or None if it is to be chosen."""
     if isinstance(shrinkage, str) and shrinkage == "auto":
         return None
     if isinstance(shrinkage, Real) and not isinstance(shrinkage, bool):
@@ -120,7 +121,7 @@ def _check_shrinkage(shrinkage: object) -> float | None:
     raise ValueError(f"shrinkage must be 'auto' or a number from 0 to 1, got {shrinkage!r}")
 
 
-def _moments(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def column_moments(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and deviation; the latter is 0 if the column is constant to rounding."""
     low, high = X.min(axis=0), X.max(axis=0)
     # Dividing by a power of two is exact, and keeps the squares of huge or tiny units finite.

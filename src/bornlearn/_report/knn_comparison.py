@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from bornlearn._knn.classifier import QKNeighborsClassifier
 from bornlearn._knn.distances import searchable
-from bornlearn._knn.metric import Metric, _moments, fit_metric
+from bornlearn._knn.metric import Metric, column_moments, fit_metric
 from bornlearn._knn.validation import Progress, Validation, cross_validate
 from bornlearn._knn.vote import vote
 from bornlearn._report.seeds import shown_seed
@@ -122,7 +122,7 @@ class Comparison:
             n_neighbors=model.n_neighbors,
         )
         yield EXACT, rows @ metric.spectrum.whitener, _whitened(metric, queries)
-        centre, scale = _moments(X)
+        centre, scale = column_moments(X)
         scale = np.where(scale > 0, scale, np.inf)
         yield EUCLIDEAN, (X - centre) / scale, (queries - centre) / scale
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bornlearn._knn import bill_text
-from bornlearn._knn.prices import MEMORIES, brief
-from bornlearn._knn.query_cost import STEPS
+from bornlearn._knn.bill import text as bill_text
+from bornlearn._knn.bill.prices import MEMORIES, brief
+from bornlearn._knn.bill.query_cost import STEPS
 from bornlearn._report import knn_plots
 from bornlearn._report.knn_comparison import Comparison
 from bornlearn._report.page import Part, picture
@@ -81,8 +81,8 @@ def _bill(comparison: Comparison) -> dict[str, Any]:
     bill = comparison._fitted.resources().to_dict()
     return {
         "bill": bill,
-        "verdict": bill_text._verdict(bill),
-        "columns": bill_text._COLUMNS,
+        "verdict": bill_text.verdict(bill),
+        "columns": bill_text.COLUMNS,
         "memories": MEMORIES,
         "steps": STEPS,
         "brief": brief,

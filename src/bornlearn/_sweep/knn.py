@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_array
 
 from bornlearn._checks import check_choice, check_count
 from bornlearn._knn.classifier import QKNeighborsClassifier
-from bornlearn._knn.metric import COVARIANCES, _check_shrinkage
+from bornlearn._knn.metric import COVARIANCES, check_shrinkage
 from bornlearn._knn.validation import cross_validate
 from bornlearn._sweep.layout import KNN, Row
 from bornlearn._sweep.study import Study, fingerprint
@@ -39,7 +39,7 @@ class KnnStudy(Study):
 
     def check(self, point: Row) -> None:
         self._model(point)._check_settings()
-        _check_shrinkage(point["shrinkage"])
+        check_shrinkage(point["shrinkage"])
         own = () if self._matrix is None else (_GIVEN,)
         check_choice("covariance", point["covariance"], (*COVARIANCES, *own))
         # The metric decides what a row is, so the data cannot serve two.

@@ -4,7 +4,7 @@ import math
 from dataclasses import astuple, dataclass, replace
 from typing import NamedTuple
 
-from bornlearn._knn.parts import Part, Parts
+from bornlearn._knn.bill.parts import Part, Parts
 
 MEMORIES = {"qram": "ideal QRAM", "unary": "unary iteration", "select-swap": "select-swap"}
 SYNTHESES = {

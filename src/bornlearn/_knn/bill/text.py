@@ -3,10 +3,10 @@
 import textwrap
 from typing import Any
 
-from bornlearn._knn.prices import MEMORIES, T_PER_TOFFOLI, brief
-from bornlearn._knn.query_cost import STEPS
+from bornlearn._knn.bill.prices import MEMORIES, T_PER_TOFFOLI, brief
+from bornlearn._knn.bill.query_cost import STEPS
 
-_COLUMNS = {
+COLUMNS = {
     "qubits": "Qubits",
     "oracle_calls": "Calls",
     "lookups": "Look-ups",
@@ -34,7 +34,7 @@ def bill_text(bill: dict[str, Any]) -> str:
         lines += ["", *_oracle_lines([e for e in bill["estimates"] if e["oracle"] == oracle])]
     for oracle, reason in bill["refused"].items():
         lines += ["", _wrapped(f"The {oracle} oracle has no bill: {reason}.")]
-    lines += ["", _wrapped(_verdict(bill)), "", "Syntheses"]
+    lines += ["", _wrapped(verdict(bill)), "", "Syntheses"]
     lines += [_wrapped(f"{name}: {how}.", "  ") for name, how in bill["syntheses"].items()]
     return "\n".join(lines)
 
@@ -49,14 +49,14 @@ def _oracle_lines(estimates: list[dict[str, Any]]) -> list[str]:
     sizes = estimates[0]["registers"]
     shown = [f"{name.replace('_', ' ')} {size}" for name, size in sizes.items() if size]
     shown += ["overridden, so without the promise"] * estimates[0]["overridden"]
-    rows = [["Look-ups by", "Step", *_COLUMNS.values(), "Breaks even"]]
+    rows = [["Look-ups by", "Step", *COLUMNS.values(), "Breaks even"]]
     for each in estimates:
         rows.append(
             [MEMORIES[each["memory"]], "all", *_cells(each["total"]), each["break_even"]["text"]]
         )
         rows += [["", f"{s} {STEPS[s]}", *_cells(cost), ""] for s, cost in each["steps"].items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    sides = ["<", "<", *">" * len(_COLUMNS), "<"]
+    sides = ["<", "<", *">" * len(COLUMNS), "<"]
     table = [
         "  ".join(f"{c:{side}{width}}" for c, side, width in zip(row, sides, widths, strict=True))
         for row in rows
@@ -65,20 +65,21 @@ def _oracle_lines(estimates: list[dict[str, Any]]) -> list[str]:
 
 
 def _cells(cost: dict[str, int]) -> list[str]:
-    return [brief(cost[key]) for key in _COLUMNS]
+    return [brief(cost[key]) for key in COLUMNS]
 
 
-def _verdict(bill: dict[str, Any]) -> str:
+def verdict(bill: dict[str, Any]) -> str:
+    """How the cheapest estimate compares with classical search."""
     best = min(bill["estimates"], key=lambda each: each["total"]["t_gates"])
     ratio = best["total"]["t_gates"] / T_PER_TOFFOLI / bill["classical"]["multiply_adds"]
     which = f"{best['oracle']} with {MEMORIES[best['memory']]}"
-    verdict = (
+    finding = (
         f"No advantage at this size: the cheapest, {which}, takes "
         f"{brief(ratio) if ratio >= 10 else round(ratio, 1)} times the classical work."
         if ratio > 1
         else f"At this size the cheapest, {which}, takes {ratio:.2g} of the classical work."
     )
     return (
-        f"{verdict} That, and each break-even, counts a Toffoli (4 T gates) as one classical "
+        f"{finding} That, and each break-even, counts a Toffoli (4 T gates) as one classical "
         "multiply-add, which flatters the quantum machine."
     )

@@ -9,14 +9,8 @@ from typing import Any
 import numpy as np
 
 from bornlearn._checks import check_choice, check_count, check_limit
-from bornlearn._knn.bill_text import bill_text
-from bornlearn._knn.design import ORACLES, Registers, Settings, typical_registers
-from bornlearn._knn.distances import lengths
-from bornlearn._knn.index import Index
-from bornlearn._knn.metric import MAX_FEATURES
-from bornlearn._knn.oracles import TABLE_ORACLES, ArithmeticOracle
-from bornlearn._knn.prices import MEMORIES, SYNTHESES, T_PER_TOFFOLI, Cost
-from bornlearn._knn.query_cost import (
+from bornlearn._knn.bill.prices import MEMORIES, SYNTHESES, T_PER_TOFFOLI, Cost
+from bornlearn._knn.bill.query_cost import (
     MAX_ROWS,
     BreakEven,
     Classical,
@@ -25,6 +19,12 @@ from bornlearn._knn.query_cost import (
     mean_calls,
     step_costs,
 )
+from bornlearn._knn.bill.text import bill_text
+from bornlearn._knn.design import ORACLES, Registers, Settings, typical_registers
+from bornlearn._knn.distances import lengths
+from bornlearn._knn.index import Index
+from bornlearn._knn.metric import MAX_FEATURES
+from bornlearn._knn.oracles import TABLE_ORACLES
 from bornlearn._knn.search import Schedule, certified_schedule, check_neighbors
 
 _WIDTHS = ("phase_bits", "amplitude_bits", "word_bits")
@@ -210,7 +210,7 @@ def shape_bill(
 
 def index_bill(index: Index, schedule: Schedule) -> Bill:
     """The bill for fitted rows, and a query at the row of median Mahalanobis length."""
-    rows, metric = _stored_rows(index), index.metric
+    rows, metric = index.rows, index.metric
     if metric is None:
         registers = index.oracle.design(rows[0], schedule).registers
         return Bill(tuple(Estimate(name, registers, index.settings, 1.0) for name in MEMORIES), {})
@@ -222,14 +222,6 @@ def index_bill(index: Index, schedule: Schedule) -> Bill:
         return oracle.design(query, schedule).registers
 
     return _bill(registers_for, index.settings, float(spectrum.values[-1] / spectrum.values[0]))
-
-
-def _stored_rows(index: Index) -> np.ndarray:
-    """The standardised rows or the states. The arithmetic oracle keeps them only as codes."""
-    oracle: Any = index.oracle
-    if isinstance(oracle, ArithmeticOracle):
-        return oracle.screened.rows @ np.linalg.inv(oracle.encoder)
-    return oracle.states if index.metric is None else oracle.rows
 
 
 def _bill(

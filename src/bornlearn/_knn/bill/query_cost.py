@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bornlearn._knn.bill.parts import address_bits, iterate_parts, preparation_parts, times
+from bornlearn._knn.bill.prices import Cost, angle_bits, price
 from bornlearn._knn.design import Registers
-from bornlearn._knn.parts import address_bits, iterate_parts, preparation_parts, times
-from bornlearn._knn.prices import Cost, angle_bits, price
 from bornlearn._knn.search import Schedule, round_miss
 
 STEPS = {"A1": "load", "A2": "distance", "A3": "search"}
