@@ -8,20 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from qiskit import ClassicalRegister, QuantumCircuit
-from qiskit.circuit import CircuitInstruction, Gate, Qubit
 from qiskit.primitives import BaseSamplerV1
 
-from bornlearn._checks import check_count, check_limit
+from bornlearn._checks import check_count
 from bornlearn.circuits import sampler_checks as checks
-from bornlearn.circuits._expansion import expand
 from bornlearn.circuits.sampler_jobs import Job, plan_jobs
+from bornlearn.circuits.sampler_resets import branches, purified
 from bornlearn.circuits.sampler_seeds import Habits, fresh_seeds, habits_of, parts_of
-from bornlearn.circuits.states import split_final_measurements
 
 Bits = NDArray[np.uint8]
-
-MAX_PURIFIED_QUBITS = 24
-"""Qubits that `StatevectorSampler` is given once each reset has an ancilla."""
 
 _LONGEST_RUN = 100_000
 # Aer seeds the circuits of a job 2,113 shots apart, so runs this short never overlap. It applies
@@ -129,7 +124,7 @@ class SamplerRunner:
                 self._learnt["opaque"] = True
                 if interrupt:
                     raise interrupt
-                if (step > 1 and shots > _LONGEST_SHARED_RUN) or any(map(_branches, circuits)):
+                if (step > 1 and shots > _LONGEST_SHARED_RUN) or any(map(branches, circuits)):
                     # The job was made for a sampler that did not run it, so its shots are in doubt.
                     yield from self.submit(circuits, shots, rng)
                     return
@@ -151,7 +146,7 @@ class SamplerRunner:
         distinct = {id(circuit): circuit for circuit in circuits}
         ready = {key: _registered(circuit) for key, circuit in distinct.items()}
         if habits.pure:
-            ready = {key: _purified(circuit) for key, circuit in ready.items()}
+            ready = {key: purified(circuit) for key, circuit in ready.items()}
         sent = [ready[id(circuit)] for circuit in circuits]
         pubs = [(circuit, None, shots) for circuit in sent]
         # Samplers read their seeds in the job's own thread, so the loan lasts until it ends.
@@ -168,13 +163,13 @@ class SamplerRunner:
         return bits, interrupt, vouched
 
     def _vouched(self, habits: Habits, lent: list[Any], circuits: Sequence[QuantumCircuit]) -> bool:
-        if not habits.pure and habits_of(self.called).pure and any(map(_branches, circuits)):
+        if not habits.pure and habits_of(self.called).pure and any(map(branches, circuits)):
             return False
         return any(checks.vouches(each, habits, lent) for each in self.called)
 
     def _probe(self, circuits: Sequence[QuantumCircuit], rng: np.random.Generator) -> None:
         """Toss coins, once for plain circuits and once for those with resets."""
-        if (reset := any(map(_branches, circuits))) in self._probed:
+        if (reset := any(map(branches, circuits))) in self._probed:
             return
         like, rng = circuits[0] if self.pass_manager is None else None, rng.spawn(1)[0]
         coin, tosses, called = self._transpile(checks.coin(like, reset=reset)), [], []
@@ -242,54 +237,3 @@ def _bits(circuit: QuantumCircuit, data: Any, shots: int) -> Bits:
         columns.append(np.unpackbits(octets, axis=1, count=len(register), bitorder="little"))
     returned = min(map(len, columns))
     return np.hstack([column[:returned] for column in columns])
-
-
-def _is_plain(instruction: CircuitInstruction) -> bool:
-    if instruction.is_standard_gate() or instruction.name in ("measure", "reset", "barrier"):
-        return True
-    return instruction.name in ("delay", "kraus") or isinstance(instruction.operation, Gate)
-
-
-def _branches(circuit: QuantumCircuit) -> bool:
-    """Whether a circuit may reset or measure before its end."""
-    unitary = all(_is_plain(each) and each.name not in ("reset", "kraus") for each in circuit.data)
-    return not unitary or _measures_early(circuit)
-
-
-def _purified(circuit: QuantumCircuit) -> QuantumCircuit:
-    """The same outcomes with no reset, since a state vector would follow one branch for all shots.
-
-    A reset swaps its qubit with a new ancilla, and an early measurement copies it to one.
-    """
-    if not _branches(circuit):
-        return circuit
-    leaves, final = split_final_measurements(expand(circuit, _is_plain)[0])
-    pure, used = circuit.copy_empty_like(), set[int]()
-    for instruction, on, into in leaves:
-        if instruction.name == "kraus" or instruction.is_control_flow():
-            raise ValueError(
-                f"StatevectorSampler cannot run {instruction.name}; use qiskit_aer's SamplerV2"
-            )
-        if instruction.name not in ("reset", "measure"):
-            pure.append(instruction.operation, on)
-            used.update(() if instruction.name == "barrier" else on)
-        elif on[0] in used or instruction.name == "measure":
-            pure.add_bits([ancilla := Qubit()])
-            (pure.swap if instruction.name == "reset" else pure.cx)(on[0], ancilla)
-            if into:
-                pure.measure(ancilla, into[0])
-    for instruction, on, into in final:
-        pure.append(instruction.operation, on, into)
-    what = "the number of qubits with an ancilla for each reset"
-    check_limit(what, pure.num_qubits, MAX_PURIFIED_QUBITS, "use qiskit_aer's SamplerV2")
-    return pure
-
-
-def _measures_early(circuit: QuantumCircuit) -> bool:
-    measured: set[Qubit] = set()
-    for instruction in circuit.data:
-        if instruction.name == "measure":
-            measured.update(instruction.qubits)
-        elif measured and instruction.name != "barrier" and measured & set(instruction.qubits):
-            return True
-    return False

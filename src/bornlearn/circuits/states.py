@@ -164,9 +164,8 @@ class _Reader:
         self.length += len(leaves)
         check_gates(self.length)
         if whole:
-            leaves = split_final_measurements([_with_condition(leaf, circuit) for leaf in leaves])[
-                0
-            ]
+            leaves = [_with_condition(leaf, circuit) for leaf in leaves]
+            leaves, _ = split_final_measurements(leaves)
         steps: list[Step] = []
         for instruction, on, into in leaves:
             on = tuple([qubits[q] for q in on])

@@ -1,12 +1,21 @@
-"""Checks on the arrays that the builders take."""
+"""Checks on the arrays and register widths that the builders take."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bornlearn._checks import check_count, check_limit
 from bornlearn.circuits.knn._blocks import bits_to_address
 from bornlearn.circuits.knn._tables import check_entries
 
+MAX_REGISTER_BITS = 62
+
 _KINDS = {"iu": "integers", "iuf": "real numbers", "iufc": "numbers"}
+
+
+def check_bits(bits: object) -> int:
+    """Return ``bits`` if a register can have that width."""
+    check_limit("bits", count := check_count("bits", bits), MAX_REGISTER_BITS, "use fewer")
+    return count
 
 
 def check_rows(rows: ArrayLike, *, name: str = "rows", kinds: str = "iuf") -> np.ndarray:

@@ -3,11 +3,10 @@
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from bornlearn.circuits.knn._arrays import check_query, check_rows
+from bornlearn.circuits.knn._arrays import check_bits, check_query, check_rows
 from bornlearn.circuits.knn._blocks import Block, bits_to_address, blank, chunks, wires, write
 from bornlearn.circuits.knn._integers import add, negate
 from bornlearn.circuits.knn._tables import word_lookup
-from bornlearn.circuits.knn.spectrum import check_bits
 
 
 def squared_distance(rows: ArrayLike, query: ArrayLike, *, bits: int) -> QuantumCircuit:
@@ -26,7 +25,7 @@ def squared_distance(rows: ArrayLike, query: ArrayLike, *, bits: int) -> Quantum
         On ``index``, ``reading``, ``row`` (left holding signs and differences), and ``scratch``
         and ``work``, which start and end at zero.
     """
-    rows, bits = check_rows(rows, kinds="iu"), check_bits("bits", bits)
+    rows, bits = check_rows(rows, kinds="iu"), check_bits(bits)
     table, (point,) = rows.tolist(), check_query(query, rows, kinds="iu").tolist()
     largest = max(abs(value) for row in (*table, point) for value in row)
     if largest.bit_length() >= bits:

@@ -4,9 +4,10 @@ from qiskit import QuantumCircuit
 
 from bornlearn._checks import check_count, check_limit
 from bornlearn._physics.sorting import sorting_network
+from bornlearn.circuits.knn._arrays import check_bits
 from bornlearn.circuits.knn._blocks import Block, blank, chunks, negate_if, sizes_of, wires
 from bornlearn.circuits.knn._integers import negate, order_pair
-from bornlearn.circuits.knn.spectrum import check_bits, read_phase
+from bornlearn.circuits.knn.spectrum import read_phase
 
 MAX_BUILT_REPEATS = 255
 
@@ -17,7 +18,7 @@ def amplitude_estimation(preparation: QuantumCircuit, *, bits: int) -> QuantumCi
     A register named ``index`` only selects the row, and may be in superposition. The result has
     one more register, ``estimate``, whose reading y stands for θ = ±πy/2**bits.
     """
-    bits = check_bits("bits", bits)
+    bits = check_bits(bits)
     sizes = sizes_of(preparation)
     if "flags" not in sizes or "estimate" in sizes or sum(sizes.values()) != preparation.width():
         raise ValueError(
@@ -70,7 +71,7 @@ def coherent_median(*, repeats: int, bits: int) -> QuantumCircuit:
     Registers: ``reading`` and ``others`` hold the numbers, ``swaps`` records each comparison, and
     ``work`` starts and ends at zero.
     """
-    repeats, bits = _check_repeats(repeats), check_bits("bits", bits)
+    repeats, bits = _check_repeats(repeats), check_bits(bits)
     network = sorting_network(repeats)
     circuit = blank(
         "coherent_median", reading=bits, others=(repeats - 1) * bits, swaps=len(network), work=1

@@ -5,8 +5,7 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 from scipy.linalg import block_diag
 
-from bornlearn._checks import check_count, check_limit
-from bornlearn.circuits.knn._arrays import check_rows
+from bornlearn.circuits.knn._arrays import check_bits, check_rows
 from bornlearn.circuits.knn._blocks import Block, Wires, bits_to_address, blank, sizes_of, wires
 from bornlearn.circuits.knn._tables import (
     apply_rotations,
@@ -15,14 +14,6 @@ from bornlearn.circuits.knn._tables import (
     shift_phases,
 )
 from bornlearn.circuits.knn.loading import difference
-
-MAX_REGISTER_BITS = 62
-
-
-def check_bits(name: str, bits: object) -> int:
-    """Return ``bits`` if a register can have that width."""
-    check_limit(name, count := check_count(name, bits), MAX_REGISTER_BITS, "use fewer")
-    return count
 
 
 def read_phase(circuit: QuantumCircuit, register: Wires) -> None:
@@ -72,7 +63,7 @@ def phase_estimation(covariance: ArrayLike, *, bits: int) -> QuantumCircuit:
 
     The controlled powers share one change of basis. Registers: ``data``, ``eigenvalue``.
     """
-    bits = check_bits("bits", bits)
+    bits = check_bits(bits)
     values, basis = _eigenbasis(covariance)
     circuit = blank("phase_estimation", data=basis.num_qubits, eigenvalue=bits)
     data, register = wires(circuit, "data"), wires(circuit, "eigenvalue")
@@ -93,7 +84,7 @@ def controlled_rotation(*, bits: int, floor: float) -> QuantumCircuit:
 
     Registers: ``eigenvalue``, ``flags``.
     """
-    check_entries(2 ** check_bits("bits", bits))
+    check_entries(2 ** check_bits(bits))
     if not 0 < floor <= 1:
         raise ValueError(f"floor must be above 0 and at most 1, got {floor!r}")
     circuit = blank("controlled_rotation", eigenvalue=bits, flags=1)
