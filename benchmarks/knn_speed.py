@@ -132,7 +132,7 @@ def main():
         for case in CASES:
             run(case)
         print()
-        two_jobs("phase", 2)
+        two_jobs("phase", 8)
         two_jobs("arithmetic", 16)
 
 
