@@ -18,7 +18,7 @@ def states(tmp_path):
 
 
 def test_learn_then_predict(command, states, tmp_path):
-    model, kept = tmp_path / "model.json", ("--classes", "=1+1,[red]")
+    model, kept = tmp_path / "model.json", ("--classes", "=1+1,[red]", "--seed", 0)
     ran = command("learn", states, *kept, "--candidates", "paulis:1", "--output", model, "--json")
     found = json.loads(ran.out)
     assert (found["predictor"], found["certified"], found["risk"]) == (
@@ -26,7 +26,7 @@ def test_learn_then_predict(command, states, tmp_path):
         True,
         pytest.approx(0),
     )
-    predicted = command("predict", model, states, *kept, "--seed", 0)
+    predicted = command("predict", model, states, *kept)
     assert predicted.out == "state,predicted\n0.qasm,'=1+1\n1.qasm,[red]\n"
     assert "Accuracy: 1.000" in predicted.err
 
@@ -48,7 +48,7 @@ def test_candidates_come_from_files(command, states, tmp_path):
     (tmp_path / "list.txt").write_text("Z0\nX0\n")
     np.save(tmp_path / "povms.npy", [[np.diag([0, 1, 0, 1]), np.diag([1, 0, 1, 0])]])
     for file, name in [("list.txt", "-IZ"), ("povms.npy", "povm 0")]:
-        kept = "--classes", "=1+1,[red]"
+        kept = "--classes", "=1+1,[red]", "--seed", 0
         ran = command("learn", states, *kept, "--candidates", tmp_path / file, "--json")
         assert json.loads(ran.out)["predictor"] == name
 

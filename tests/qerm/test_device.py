@@ -198,13 +198,18 @@ def test_failed_jobs_cost_nothing_and_change_nothing(tmp_path, inner):
 def test_a_round_that_a_device_began_cannot_be_told_by_hand(tmp_path):
     device = bl.Device(*tilted_pairs(), sampler=Meter([2], inner=AerSampler()))
     with pytest.raises(RuntimeError):
-        bl.learn(PAULIS, device, folder=tmp_path)
+        bl.learn(PAULIS, device, folder=tmp_path, random_state=0)
     experiment = bl.Experiment.open(tmp_path)
     with pytest.raises(ValueError, match="let learn finish it"):
         experiment.tell(experiment.ask()[0].id, {"a": {"00": 1}})
     circuits, labels = tilted_pairs()
     with pytest.raises(ValueError, match="other states, weights or back end"):
-        bl.learn(PAULIS, bl.Device(circuits[::-1], labels, sampler=Meter()), folder=tmp_path)
+        bl.learn(
+            PAULIS,
+            bl.Device(circuits[::-1], labels, sampler=Meter()),
+            folder=tmp_path,
+            random_state=0,
+        )
 
 
 def noisy_aer(flip, where="backend_options", **options):
@@ -249,8 +254,8 @@ def test_an_identity_follows_the_noise_and_not_the_seed_wrapper_or_use():
 
 def test_a_wrapper_gives_way_to_the_sampler_that_it_stood_for(tmp_path):
     def failing(jobs):
-        left = [StatevectorSampler] * jobs
-        return Hidden(lambda: left.pop()())
+        left = [np.random.default_rng(seed) for seed in range(jobs)]
+        return Hidden(lambda: StatevectorSampler(seed=left.pop()))
 
     for jobs in (0, 3):
         with pytest.raises(IndexError):
@@ -293,7 +298,9 @@ def test_the_register_outcome_is_ours_even_if_a_preparation_has_one():
 
 def test_a_simulator_loads_each_circuit_about_once_a_round():
     meter = Meter(inner=RuntimeSampler(AerSimulator()))
-    found = learn_in(None, meter)
+    # This sampler must be unseeded, so use a strategy whose requests do not depend on outcomes.
+    device = bl.Device(*tilted_pairs(), sampler=meter)
+    found = bl.learn(PAULIS, device, epsilon=0.3, strategy="fixed", random_state=0)
     assert len(meter.circuits) <= 2 * 4 * found.rounds < found.copies
 
 
@@ -312,7 +319,7 @@ def test_ctrl_c_keeps_the_job_that_is_running(tmp_path):
 
     meter = Interrupted()
     with pytest.raises(KeyboardInterrupt):
-        bl.learn(PAULIS, bl.Device(*tilted_pairs(), sampler=meter), folder=tmp_path)
+        bl.learn(PAULIS, bl.Device(*tilted_pairs(), sampler=meter), folder=tmp_path, random_state=0)
     assert bl.Experiment.open(tmp_path).copies == meter.shots > 0
 
 
@@ -322,12 +329,12 @@ def test_a_folder_keeps_the_circuits_that_were_certified(tmp_path):
         return bl.Device(*tilted_pairs(), sampler=Meter(), pass_manager=manager)
 
     first, later, used = device([0, 1]), device([4, 3]), device([4, 3])
-    found = bl.learn(PAULIS, first, epsilon=0.3, folder=tmp_path)
-    bl.learn(PAULIS, later, epsilon=0.3, folder=tmp_path)
+    found = bl.learn(PAULIS, first, epsilon=0.3, folder=tmp_path, random_state=0)
+    bl.learn(PAULIS, later, epsilon=0.3, folder=tmp_path, random_state=0)
     assert later.circuits(found.predictor) == first.circuits(found.predictor)
     assert used.circuits(found.predictor) != first.circuits(found.predictor)
     with pytest.raises(ValueError, match="make a new Device"):
-        bl.learn(PAULIS, used, epsilon=0.3, folder=tmp_path)
+        bl.learn(PAULIS, used, epsilon=0.3, folder=tmp_path, random_state=0)
 
 
 def test_intervals_hold_the_noisy_risk_on_a_fake_ibm_back_end():

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 import bornlearn as bl
 from bornlearn import plots
-from bornlearn._report.text import rounded_down, rounded_up, shorten
+from bornlearn._report.text import shorten
+from bornlearn._text import rounded_down, rounded_up
 
 from .browser import new_tab
 from .reading import ODD_LABELS, words
