@@ -23,15 +23,6 @@ def _measures(basis_x: Words, basis_z: Words, basis: int, x: Words, z: Words, ro
 
 
 @njit(cache=True, nogil=True)
-def measured_by(basis_x: Words, basis_z: Words, x: Words, z: Words) -> NDArray[np.bool_]:
-    """Which strings one product basis, shape (1, words), measures."""
-    result = np.empty(len(x), np.bool_)
-    for row in range(len(x)):
-        result[row] = _measures(basis_x, basis_z, 0, x, z, row)
-    return result
-
-
-@njit(cache=True, nogil=True)
 def basis_scores(basis_x: Words, basis_z: Words, x: Words, z: Words, weights: Floats) -> Floats:
     """The total weight of the strings that each product basis measures."""
     scores = np.zeros(len(basis_x))
@@ -42,14 +33,14 @@ def basis_scores(basis_x: Words, basis_z: Words, x: Words, z: Words, weights: Fl
 
 
 @njit(cache=True, nogil=True)
-def heavy_basis(codes: NDArray[np.uint8], weights: Floats, anchor: int) -> NDArray[np.uint8]:
-    """A product basis that measures string ``anchor`` and much other weight.
+def heavy_basis(codes: NDArray[np.uint8], weights: Floats) -> NDArray[np.uint8]:
+    """A product basis that measures the first string and much other weight.
 
     Qubits are fixed one at a time, each to the letter that keeps most weight in expectation over
     a random choice of the rest. Single qubits are then changed while that gains weight.
     """
     n_rows, n_qubits = codes.shape
-    basis = codes[anchor].copy()
+    basis = codes[0].copy()
     wrong = np.zeros(n_rows, np.int64)
     expected = weights.copy()
     for row in np.arange(n_rows):
@@ -62,7 +53,7 @@ def heavy_basis(codes: NDArray[np.uint8], weights: Floats, anchor: int) -> NDArr
     gain = np.zeros(4)
     for sweep in range(3):
         for qubit in range(n_qubits):
-            if codes[anchor, qubit]:
+            if codes[0, qubit]:
                 continue
             old = basis[qubit]
             gain[:] = 0

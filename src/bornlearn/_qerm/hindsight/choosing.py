@@ -46,7 +46,7 @@ class _Judge:
 
     def __init__(self, records: Records, problem: Problem, log_size: float, slack: float) -> None:
         self._priors, self._loss = records.priors, problem.loss
-        self._log_size, self._delta, self._margin = log_size, problem.delta, slack
+        self._delta, self._margin = problem.delta, slack
         if not records._priors_stated:
             # If labels arrived at random, their shares are only estimates of the priors.
             subsets = len(self._priors) * log(2)

@@ -68,6 +68,10 @@ class Partition:
             self._settings[group] = self._owner._joint(self.groups[group], self.qubit_wise)
         return Batch(self._settings[group], shots, self.groups[group])
 
+    def copy_groups(self) -> list[Indices]:
+        """The groups, safe to hand to a user."""
+        return [group.copy() for group in self.groups]
+
     def settings(self) -> list[Setting]:
         """Every group's setting."""
         return [self.batch(group, 0).setting for group in range(len(self.groups))]
@@ -93,7 +97,7 @@ class Listed(Measurements):
         return [self._name(index) for index in range(len(self))]
 
     def partition(self, *, qubit_wise: bool = False) -> list[Indices]:
-        return [group.copy() for group in self._partition(qubit_wise, 0.05, 0.05).groups]
+        return self._partition(qubit_wise, 0.05, 0.05).copy_groups()
 
     def _name(self, index: int) -> str:
         raise NotImplementedError

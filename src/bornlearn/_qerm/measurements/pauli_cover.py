@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from bornlearn._physics.covering import basis_scores, commuting_subset, heavy_basis, measured_by
+from bornlearn._physics.clifford import agreeing_rows
+from bornlearn._physics.covering import basis_scores, commuting_subset, heavy_basis
 from bornlearn._physics.paulis import Paulis
 from bornlearn._qerm.batches import Batch
 from bornlearn._qerm.settings import (
@@ -42,7 +43,7 @@ class _KnownBases:
 
     def best(self, sample: Paulis, weights: NDArray[np.float64]) -> tuple[int, float]:
         """A basis that measures much weight, and that weight. New ones keep the first string."""
-        codes = heavy_basis(sample.codes(), weights, 0)[None]
+        codes = heavy_basis(sample.codes(), weights)[None]
         _, x, z, _ = Paulis.from_codes(codes)
         score = basis_scores(x, z, sample.x, sample.z, weights)[0]
         scores = basis_scores(self.x[:_TRIED], self.z[:_TRIED], sample.x, sample.z, weights)
@@ -100,4 +101,4 @@ def _next_setting(
         if weights[group].sum() > _GAIN_FOR_ENTANGLING * score:
             return pauli_setting(sample.take(np.sort(group))), rows[group]
     x, z = known.x[basis : basis + 1], known.z[basis : basis + 1]
-    return known.settings[basis], np.flatnonzero(measured_by(x, z, strings.x, strings.z))
+    return known.settings[basis], agreeing_rows(strings.x, strings.z, x, z)

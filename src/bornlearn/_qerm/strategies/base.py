@@ -185,12 +185,6 @@ def partition_of(problem: Problem) -> Partition:
     return problem.candidates._partition(problem.qubit_wise, problem.epsilon, problem.delta)
 
 
-def cost_of(batches: Sequence[Batch], copies: int, rounds: int, partition: Partition) -> Cost:
-    """A cost whose settings are those of ``batches``."""
-    return Cost(
-        copies,
-        rounds,
-        len(batches),
-        lambda: (batch.setting for batch in batches),
-        lambda: [group.copy() for group in partition.groups],
-    )
+def cost_of(partition: Partition, copies: int, rounds: int, n_settings: int) -> Cost:
+    """A cost with the partition's groups and their settings."""
+    return Cost(copies, rounds, n_settings, partition.settings, partition.copy_groups)

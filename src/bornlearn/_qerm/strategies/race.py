@@ -68,9 +68,8 @@ class Race(TallyStrategy):
     def cost(self) -> Cost:
         # Adaptive rounds may spend as much as the last round might.
         cover = self._decisive_cover
-        cost = cost_of(cover, 2 * total_copies(cover), MAX_ROUNDS, self.partition)
         # Later rounds may entangle even where the cover does not, about as deeply as the groups.
-        return cost._replace(settings=self.partition.settings)
+        return cost_of(self.partition, 2 * total_copies(cover), MAX_ROUNDS, len(cover))
 
     def ask(self, budget: float, rng: np.random.Generator) -> list[Batch]:
         if not len(self._doubtful) or budget < 1:

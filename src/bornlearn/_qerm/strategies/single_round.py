@@ -64,14 +64,7 @@ class Paper(SingleRound):
         return [terms[place] for place in inverse.tolist()]
 
     def cost(self) -> Cost:
-        groups = self.partition.groups
-        return Cost(
-            sum(self._shots),
-            1,
-            len(groups),
-            self.partition.settings,
-            lambda: [group.copy() for group in groups],
-        )
+        return cost_of(self.partition, sum(self._shots), 1, len(self._shots))
 
     def design(self, budget: float, rng: np.random.Generator) -> list[Batch]:
         check_limit("the number of groups", len(self._sizes), MAX_REQUESTS, "use another strategy")
@@ -128,7 +121,8 @@ class Fixed(SingleRound):
         return min(even, greedy, key=total_copies)
 
     def cost(self) -> Cost:
-        return cost_of(self._cover, total_copies(self._cover), 1, self.partition)
+        cost = cost_of(self.partition, total_copies(self._cover), 1, len(self._cover))
+        return cost._replace(settings=lambda: (batch.setting for batch in self._cover))
 
     def design(self, budget: float, rng: np.random.Generator) -> list[Batch]:
         return self._cover

@@ -4,7 +4,6 @@ A fit is certified either by a bound on all predictors at once, or by testing it
 against a lower bound on the best risk. The second is usually far cheaper.
 """
 
-from dataclasses import replace
 from math import ceil, log, sqrt
 
 import numpy as np
@@ -110,7 +109,7 @@ class FixedFit(Strategy):
     def _predictor(self) -> Predictor:
         fit, problem = self._current, self.problem
         known = fit.name, problem.labels, fit.setting, fit.rule, problem.loss, self._confusion
-        return replace(Predictor(*known), _bases=fit.bases)
+        return Predictor(*known, fit.bases)
 
     def verdict(self) -> Verdict:
         return Verdict(self._predictor(), None, self.standing()[0], self._interval or (0.0, 1.0))
