@@ -32,6 +32,8 @@ def ising(n_qubits: int = 8, *, fields: Mapping[Any, ArrayLike] | None = None) -
     ----------
     n_qubits : int
         Up to 200. Past 20 the states are matrix product states, and need ``bornlearn[dmrg]``.
+        TeNPy keeps up to 128 Schmidt coefficients above 1e-5 at each cut, and risks and
+        certificates are about the states that it finds.
     fields : mapping, optional
         Each label's values of h. Every value gives one state, named after it, and all states are
         equally likely. By default four evenly spaced values from 0.2 to 0.8 are "ferromagnet", and

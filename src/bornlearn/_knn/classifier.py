@@ -58,7 +58,8 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
     weights : {"uniform", "distance"}, default="uniform"
         With "distance", a neighbour's vote counts as one over its distance.
     covariance : {"within", "total", "paper"} or array of shape (features, features)
-        Pooled within classes, of all rows, of all rows and the query, or your own.
+        Pooled within classes, of all rows, of all rows and the query, or your own, which must be
+        positive definite. A frame is matched to the columns of ``X`` by name.
     shrinkage : "auto" or float in [0, 1], default="auto"
         The pull towards a multiple of the identity, in standardised units. "auto" chooses by
         leave-one-out neighbours, and leaves your own covariance as it is. Unless it is 0, wild

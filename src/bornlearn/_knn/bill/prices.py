@@ -1,4 +1,8 @@
-"""What each part costs on a fault-tolerant machine; see docs/appendix/knn-methods.md."""
+"""What each part costs on a fault-tolerant machine.
+
+These syntheses save T gates where the built circuits save qubits, for simulators. Those apply
+a table of angles as exact rotations, and controlled X gates and comparisons without ancillas.
+"""
 
 import math
 from dataclasses import astuple, dataclass, replace

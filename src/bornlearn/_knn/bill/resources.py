@@ -87,6 +87,11 @@ class Estimate:
     def physical(self) -> Physical | None:
         """Physical ``qubits`` and ``seconds``, or None past the range of the ``qdk`` extra.
 
+        Microsoft's estimator runs locally, with its telemetry off unless you have set
+        ``QDK_PYTHON_TELEMETRY``. It takes a surface code with 50 ns gates, 100 ns measurements and
+        an error rate of 0.001, one T gate at a time, and logical errors of ``delta`` / 10 in all.
+        An ideal QRAM and the time of the measurements that erase ANDs are left out.
+
         >>> from bornlearn import QKNeighborsClassifier
         >>> from sklearn.datasets import load_wine
         >>> bill = QKNeighborsClassifier().fit(*load_wine(return_X_y=True)).resources()
@@ -97,7 +102,11 @@ class Estimate:
 
     @cached_property
     def break_even(self) -> BreakEven:
-        """Where the `work` falls to the multiply-adds of classical search."""
+        """Where the `work` falls to the multiply-adds of classical search.
+
+        Only powers of two are tried. Other numbers of rows take more rotations, so the advantage
+        may be steady only from twice as many. Registers grow as they would for a Gaussian table.
+        """
         rows = first_break_even(self._ratio, self.registers.schedule.n_neighbors)
         # √M calls cost at least M if each takes √M gates. Look-ups built from gates do. So does
         # amplitude estimation in one or two dimensions, where rows are 1/√M apart or closer.
@@ -165,6 +174,11 @@ def _plain_break_even(point: BreakEven) -> dict[str, Any]:
 class Bill:
     """What one query costs. Print it, or take one `Estimate` as ``bill[oracle, memory]``.
 
+    The parts of the circuits are counted, and priced by the published syntheses that `to_dict`
+    lists. Rotations are exact enough for their errors to add up to a quarter of ``delta``. Clifford
+    gates, preparing the phase-gradient state and the qubit that a Toffoli borrows are left out.
+    Select-swap is priced, but not built.
+
     Attributes
     ----------
     estimates : tuple of Estimate
@@ -204,7 +218,12 @@ class Bill:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The whole bill as numbers, text, lists and dictionaries, ready for JSON or a page."""
+        """The whole bill as numbers, text, lists and dictionaries, ready for JSON or a page.
+
+        ``features`` leaves out dropped columns, and ``condition`` is that after shrinkage. Each of
+        ``estimates`` has the attributes of an `Estimate`. Without the ``qdk`` extra, their
+        ``physical`` and the ``machine`` that it assumes are None.
+        """
         first = self.estimates[0]
         return {
             "rows": first.registers.schedule.n_rows,

@@ -2,6 +2,7 @@
 
 Everything after it then gives the same result, bit for bit, however the table was sorted. The
 order of rows looks random, so tied distances favour no class, and the first rows are a fair sample.
+Only a table that stays the same when two columns are swapped can break its ties differently.
 """
 
 import numpy as np

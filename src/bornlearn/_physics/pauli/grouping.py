@@ -19,6 +19,9 @@ MAX_EXACT = 16
 def group_paulis(paulis: Paulis, *, qubit_wise: bool = False) -> list[Integers]:
     """Split Pauli strings into few groups whose members commute.
 
+    They are not always the fewest. Up to 65,536 strings there are never more than from the
+    largest-first colouring that Qiskit and PennyLane use by default.
+
     Parameters
     ----------
     paulis : Paulis

@@ -122,7 +122,7 @@ def design(
         is, the result is the rival that a race picks.
     depth : int, optional
         The most layers of two-qubit gates between neighbours. The default is 0 on hardware, and
-        in simulation the shallowest that does as well as any.
+        in simulation the shallowest that does as well as any. A gate takes up to three CX.
     together : {1, 2}
         With 2, each shot measures two copies of one state jointly, which shows purities and
         entanglement. All counts of copies count both.

@@ -29,6 +29,11 @@ _TOSSES = "tosses "
 class Device(Source):
     """A source that prepares labelled states on any `BaseSamplerV2`.
 
+    Ctrl-C cancels the queued jobs. With a folder it awaits and stores those that are running, and a
+    second Ctrl-C leaves them for the next call. That call may bring another seed, session or
+    calibration, but no other kind of sampler, back end or noise model. A job that is rejected as
+    too large is halved. One that returns too few shots withholds the certificate.
+
     Parameters
     ----------
     circuits : sequence

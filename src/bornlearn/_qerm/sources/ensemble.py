@@ -147,8 +147,11 @@ class Ensemble(InstantSource):
         """As `from_vectors`, for Qiskit or Stim circuits, OpenQASM text, or paths to either.
 
         Final measurements are dropped. Resets, other measurements and noise give mixed states.
-        Clifford circuits may have thousands of qubits. Others that are too wide for vectors become
-        matrix product states, if they are shallow enough.
+        An ``if`` may compare a bit or a register with a number. A transpiler's layout is undone.
+
+        Clifford circuits with at most Pauli noise may have thousands of qubits; a gate is judged by
+        its matrix, so ``ry(pi/2)`` counts. Others that are too wide for vectors become matrix
+        product states, if they are shallow enough and free of noise, resets and early measurements.
 
         Examples
         --------

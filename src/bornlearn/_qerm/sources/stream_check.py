@@ -1,4 +1,7 @@
-"""Whether a function that is asked the same thing twice gives the same shots."""
+"""Whether a function that is asked the same thing twice gives the same shots.
+
+A seed that starts again with a resumed process goes unseen here.
+"""
 
 from collections.abc import Callable
 from typing import TypeAlias
