@@ -1,6 +1,6 @@
 import os
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from scipy import stats
 
 import bornlearn as bl
 from bornlearn._knn.validation import cross_validate
-from bornlearn._sweep.executors import collect, run_on_cores
+from bornlearn._sweep.executors import collect, run_on_cores, run_task
 from bornlearn._sweep.schema import KNN, QERM, layout_of
 from bornlearn._sweep.summary import records, summarise_points
 from bornlearn._sweep.trials import trial_rng
@@ -161,11 +161,44 @@ def test_trials_that_finish_beside_a_failure_are_kept():
     futures = [Future() for _ in range(9)]
     futures[0].set_exception(MemoryError())
     for number, future in enumerate(futures[1:], 1):
-        future.set_result(number)
-    arrivals = collect(lambda trial: futures[trial["seed"]], [{"seed": n} for n in range(9)], 9)
+        future.set_result([number])
+    arrivals = collect(lambda task: futures[task[0]["seed"]], [{"seed": n} for n in range(9)], 9)
     assert {next(arrivals) for _ in range(8)} == set(range(1, 9))
     with pytest.raises(ValueError, match="seed=0 failed: MemoryError"):
         next(arrivals)
+
+
+def in_tasks(job, trials, sent):
+    with ThreadPoolExecutor(1) as pool:
+
+        def submit(task):
+            sent.append(task)
+            return pool.submit(run_task, job, task)
+
+        yield from collect(submit, trials, 2)
+
+
+def test_quick_trials_share_tasks_and_never_wait_behind_slow_ones():
+    def job(trial):
+        time.sleep(trial["seconds"])
+        return trial
+
+    trials = [{"seconds": 0, "seed": seed} for seed in range(200)]
+    trials[1:1] = [{"seconds": 0.11, "seed": seed} for seed in range(3)]
+    sent = []
+    rows = list(in_tasks(job, trials, sent))
+    assert sorted(map(trials.index, rows)) == list(range(len(trials)))
+    assert len(sent) < len(trials) / 4
+    assert all(len({trial["seconds"] for trial in task}) == 1 for task in sent)
+    assert [len(task) for task in sent if task[0]["seconds"]] == [3, 1, 1]
+
+
+def test_a_failure_within_a_task_is_named_and_keeps_the_trials_before_it():
+    kept = []
+    trials = [{"seed": seed} for seed in range(40)]
+    with pytest.raises(ValueError, match="seed=5 failed: ZeroDivisionError"):
+        kept.extend(in_tasks(lambda trial: trial | {"x": 1 / (trial["seed"] - 5)}, trials, []))
+    assert {row["seed"] for row in kept} >= set(range(5))
 
 
 def test_the_summary_agrees_with_scipy(qerm):

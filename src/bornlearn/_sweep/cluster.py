@@ -5,7 +5,7 @@ from uuid import uuid4
 
 from distributed import Client, WorkerPlugin, get_worker
 
-from bornlearn._sweep.executors import Job, Rows, collect
+from bornlearn._sweep.executors import Job, Rows, Task, collect, run_task
 from bornlearn._sweep.schema import Row
 
 # A cluster may grow in mid-sweep, so queue more than its present workers need.
@@ -29,7 +29,7 @@ def run_on_cluster(job: Job, trials: list[Row], client: Client) -> Rows:
     window = max(_FEWEST_QUEUED, _QUEUED_FOR_EACH_THREAD * sum(client.nthreads().values()))
     try:
         client.register_plugin(_Delivery(job), name=name)
-        yield from collect(lambda trial: pool.submit(_run_trial, name, trial), trials, window)
+        yield from collect(lambda task: pool.submit(_run_delivered, name, task), trials, window)
     finally:
         # A lost connection must not hide the error, or the results, that came before it.
         with suppress(Exception):
@@ -38,7 +38,7 @@ def run_on_cluster(job: Job, trials: list[Row], client: Client) -> Rows:
             client.unregister_worker_plugin(name)
 
 
-def _run_trial(name: str, trial: Row) -> Row:
+def _run_delivered(name: str, task: Task) -> list[Row]:
     delivery = get_worker().plugins[name]
     assert isinstance(delivery, _Delivery)
-    return delivery.job(trial)
+    return run_task(delivery.job, task)

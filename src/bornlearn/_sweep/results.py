@@ -85,7 +85,8 @@ class ResultsFile:
     def claim(self, identity: dict[str, str]) -> None:
         """Say whose rows will follow, and refuse if the file holds another sweep's."""
         for name, other in _IDENTITY.items():
-            if (stored := self._saved.identity.get(name, identity[name])) != identity[name]:
+            stored = self._saved.identity.get(name, identity[name])
+            if stored != identity[name]:
                 raise self._refusal(f"{other} ({stored})" if name == "random_state" else other)
         self._identity = [identity[name] for name in _IDENTITY]
 
@@ -106,7 +107,8 @@ class ResultsFile:
             raise ValueError(f"{self._path}: cannot be written: {error.strerror}") from error
 
     def _mend(self) -> None:
-        self._file.truncate(end := self._saved.end)
+        end = self._saved.end
+        self._file.truncate(end)
         self._file.seek(max(end - 1, 0))
         if not end:
             self._file.write(_line(_header(self._layout)))
