@@ -1,13 +1,11 @@
 """How often the interval holds the deployed circuit's noisy risk, on fake IBM back ends.
 
-Run from the repository's root: python -m benchmarks.device_coverage [SECONDS]
+Run from the repository's root: python -m benchmarks.device_coverage [SEEDS]
 
-It runs `learn` on 3 qubits of 5 and `design` on 8 of 16, each for as many trials as fit in that
-time, 120 seconds by default.
+It runs `learn` on 3 qubits of 5 and `design` on 8 of 16, each on 20 seeds by default.
 """
 
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from statistics import median
@@ -35,14 +33,14 @@ def ghz(n_qubits: int, sign: int) -> QuantumCircuit:
     return circuit
 
 
-def trials(train: Callable, backend, sampler, layout: list[int], seconds: float) -> None:
-    end, circuits = time.monotonic() + seconds, [ghz(len(layout), sign) for sign in (0, 1)]
+def trials(train: Callable, backend, sampler, layout: list[int], seeds: int) -> None:
+    circuits = [ghz(len(layout), sign) for sign in (0, 1)]
     manager = generate_preset_pass_manager(1, backend, initial_layout=layout, seed_transpiler=0)
     device = bl.Device(circuits, LABELS, sampler=sampler, pass_manager=manager)
     ideal = bl.Ensemble.from_circuits(circuits, LABELS)
     runs, risks, held, held_ideal = [], [], 0, 0
-    while not runs or time.monotonic() < end:
-        runs.append(train(device, delta=DELTA, random_state=len(runs)))
+    for seed in range(seeds):
+        runs.append(train(device, delta=DELTA, random_state=seed))
         predictor, (low, high) = runs[-1].predictor, runs[-1].risk_interval
         risks.append(noisy_risk(backend, device.circuits(predictor), LABELS, predictor.decide))
         held += low <= risks[-1] <= high
@@ -58,14 +56,14 @@ def trials(train: Callable, backend, sampler, layout: list[int], seconds: float)
 
 
 def main() -> None:
-    seconds = float(sys.argv[1]) if len(sys.argv) > 1 else 120
+    seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 20
     print("learn, 3 qubits of 5")
     candidates, small = bl.Measurements.from_paulis(["XXX", "XYY", "ZZI", "IXX"]), FakeManilaV2()
     learn = partial(bl.learn, candidates, epsilon=EPSILON)
-    trials(learn, small, SamplerV2(small), [4, 0, 2], seconds)
+    trials(learn, small, SamplerV2(small), [4, 0, 2], seeds)
     print("design, 8 qubits of 16")
     large, design = FakeGuadalupeV2(), partial(bl.design, max_copies=2000)
-    trials(design, large, AerSampler.from_backend(large), [0, 1, 2, 3, 5, 8, 11, 14], seconds)
+    trials(design, large, AerSampler.from_backend(large), [0, 1, 2, 3, 5, 8, 11, 14], seeds)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ ROWS, BASES, LABELS = (2_000, 20_000, 200_000), (200, 2_000, 20_000), (3, 10, 30
 COMMANDS = [
     "demo",
     "knn iris.csv",
+    "knn 1000-rows.csv",
     "knn 100000-rows.csv --predict 1000-rows.csv",
     "knn 100000-rows.csv --predict 1000-rows.csv --neighbors auto",
     "plan --qubits 8 --candidates paulis:2",
@@ -141,7 +142,7 @@ def single_jobs(folder, data):
 
     print("| Job | Time | CPU | Peak memory |\n|---|---|---|---|")
     show("Importing NumPy, Numba, pandas and scikit-learn", ["-c", IMPORTS])
-    for text in COMMANDS[:2]:
+    for text in COMMANDS[:3]:
         show(f"`{text}`, cold", command(text), NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))
     for text in COMMANDS + (ON_DATA if data else []):
         show(f"`{text.replace('{}/', '')}`", command(text, data and data.resolve()))
