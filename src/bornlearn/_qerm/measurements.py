@@ -124,6 +124,9 @@ class Measurements:
     def all_rules(bases: Any) -> "Measurements":
         """Every map from outcome to label, in any of ``bases``: ``"XXZZ"`` or circuits.
 
+        Counts are smoothed, so a rule generalises even when outcomes outnumber copies. Given
+        several copies of a state, its predictor spreads them over all the bases.
+
         Examples
         --------
         >>> import bornlearn as bl
@@ -176,6 +179,8 @@ class Measurements:
         """Index arrays of candidates that can be measured on the same copy.
 
         With ``qubit_wise``, only candidates that share a product basis or a circuit are grouped.
+        Up to 16 strings or POVMs, the groups minimise the sum in Theorem 2; more are grouped by
+        colouring a graph.
         """
         return self._listed("partition").partition(qubit_wise, 0.05, 0.05).copy_groups()
 

@@ -44,7 +44,8 @@ def sweep(
     ----------
     model, data : Measurements or `design`, and Ensemble; or QKNeighborsClassifier and (X, y)
         A trial is one call of `learn` or `design`, or one stratified cross-validation. With
-        Measurements, the strategy ``"design"`` takes them as its rivals.
+        Measurements, the strategy ``"design"`` takes them as its rivals. With `design`,
+        ``qubit_wise`` means depth 0, and ``excess`` is over the Helstrom limit.
     grid : mapping, optional
         A value or a list of values for each parameter that is to change. QERM has ``strategy``,
         ``epsilon``, ``delta``, ``max_copies`` and ``qubit_wise``. kNN has ``folds`` and the
@@ -56,9 +57,10 @@ def sweep(
     path : str or Path, optional
         A CSV file that receives each trial as it finishes. Trials already in it are not run again.
     n_jobs : int, optional
-        Local processes. The default, like -1, is one a core.
+        Local processes. The default, like -1, is one a core. 1 is quickest for a short sweep.
     client : distributed.Client, optional
-        Run on this Dask cluster instead.
+        Run on this Dask cluster instead, which needs no shared disk. Each worker holds the data
+        until the sweep ends or, if the client is killed, until the scheduler restarts.
     random_state : int or Generator, optional
         With a trial's parameters and seed number, it fixes that trial. The default is the
         classifier's, then the one stored at ``path``, then a fresh one.

@@ -51,6 +51,9 @@ def evaluate(
 ) -> Evaluation:
     """Score any predictor on fresh copies, or on records that it did not learn from.
 
+    The very counts that it learned from get a risk but no interval. Only records that share no
+    state's name with its training get a ``new_state_interval``.
+
     Parameters
     ----------
     predictor : Predictor, or a Selection that holds one

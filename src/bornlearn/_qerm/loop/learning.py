@@ -50,18 +50,24 @@ def learn(
     epsilon, delta : float
         With probability 1 − delta, the choice is within epsilon of the best risk in the class.
     strategy : {"auto", "race", "pairs", "shadow", "fixed", "paper", "naive", "design"}
-        With ``"design"`` the candidates are the rivals of `design`.
+        With ``"design"`` the candidates are the rivals of `design`. ``"auto"`` races, but runs
+        ``"fixed"`` in one round, or where an unlisted class's worst case is small. It never picks
+        ``"pairs"``, whose cost grows as 1/ε⁴ if no string is correlated with the label.
     loss : array of shape (labels, labels), optional
         Entry [true, predicted], between 0 and 1. The default counts errors.
     max_copies : int, optional
-        A hard cap. A run that meets it reports the epsilon that it did reach.
+        A hard cap. A run that meets it reports the epsilon that it did reach. A batch of `States`
+        is a cap too.
     max_rounds, max_settings, min_shots : int, optional
         Hard limits for a queue: on rounds, on distinct settings, and on the shots of each circuit
-        that runs. They cost copies and keep the guarantee. On hardware they have defaults.
+        that runs. They cost copies and keep the guarantee. On hardware they have defaults, and
+        a circuit's shots are a multiple of ``min_shots``, so that a round fits in few jobs.
     qubit_wise : bool, optional
         Use product bases only. That is the default on hardware and for matrix product states.
+        A candidate that is itself entangled still needs its gates.
     folder : path, optional
         Keeps every count as it comes in. The same call again resumes, and pays for nothing twice.
+        Labels must be text, numbers or tuples of them. A batch of `States` cannot be resumed.
     random_state : int or Generator, optional
     progress : callable, optional
         Called with the copies spent and their ceiling, as counts come in.

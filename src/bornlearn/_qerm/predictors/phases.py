@@ -50,6 +50,9 @@ class PhaseScan:
         Each label's probability given one shot, at equal priors, averaged over the state's shots;
         and its standard error.
     crossings : tuple of Crossing
+        Where a monotone fit to two labels' difference passes zero, as ``value``, ``low``, ``high``
+        and the labels ``before`` and ``after``. The 95% interval resamples the shot noise, and
+        spans any gap where the curve jumps. It is not certified: other training states move it.
 
     Examples
     --------

@@ -116,6 +116,8 @@ class Predictor:
     ) -> "Predictor":
         """Your own rule, for `evaluate` to score. Several copies of a state vote.
 
+        Such a predictor cannot be saved.
+
         Parameters
         ----------
         function : callable
@@ -239,7 +241,8 @@ class Predictor:
         Parameters
         ----------
         states : Records, States, vectors, density matrices or circuits
-            Of records, only the shots in a basis that the predictor reads count. `States` are
+            Of records, only the shots in a basis that the predictor reads count: its own, or for
+            a Pauli string any that agrees with it. A state with none is refused. `States` are
             spent.
         copies : int, optional
             Copies of each simulated state. The default is what was certified: one shot, or the

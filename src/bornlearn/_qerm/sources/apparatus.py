@@ -31,8 +31,9 @@ class Apparatus(Source):
         One for each preparation.
     measure : callable
         ``measure(preparation, setting, shots)`` returns an array of zeros and ones of shape
-        (shots, qubits), in which column q is qubit q; or counts, with qubit 0 rightmost in their
-        keys. ``setting`` has ``gates``, ``circuit``, ``basis`` and ``rotations``.
+        (shots, qubits), in which column q is qubit q; or counts, bit strings or a ``BitArray``,
+        with qubit 0 rightmost. ``setting`` is a `Readout`. If its ``copies`` is 2,
+        ``preparation`` is a pair, with the first on the lower qubits.
     n_qubits : int
     weights : array of shape (preparations,), optional
         How likely each preparation is, up to a factor. Equal by default.

@@ -131,6 +131,9 @@ class Ensemble(InstantSource):
     ) -> "Ensemble":
         """As `from_vectors`, for ``matrices`` of shape (states, 2**qubits, 2**qubits).
 
+        They may also be Qiskit or QuTiP objects. A trace within 1% of 1 is corrected, as is a
+        matrix within 0.001 of being Hermitian and positive.
+
         Examples
         --------
         >>> import bornlearn as bl
@@ -145,6 +148,8 @@ class Ensemble(InstantSource):
         cls, circuits: Any, labels: Any, weights: ArrayLike | None = None
     ) -> "Ensemble":
         """As `from_vectors`, for Qiskit or Stim circuits, OpenQASM text, or paths to either.
+
+        A Qiskit ``StabilizerState`` or a ``stim.Tableau`` serves as a circuit.
 
         Final measurements are dropped. Resets, other measurements and noise give mixed states.
         An ``if`` may compare a bit or a register with a number. A transpiler's layout is undone.
@@ -171,7 +176,7 @@ class Ensemble(InstantSource):
         """As `from_vectors`, for matrix product states with open ends.
 
         Each state is a list of arrays (left, physical, right) with qubit 0 first, or a TeNPy or
-        quimb MPS. It may be in any gauge, and is normalised.
+        quimb MPS. It may be in any gauge, and is normalised. TeNPy's spin up is the state 0.
 
         Examples
         --------
