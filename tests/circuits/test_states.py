@@ -49,6 +49,18 @@ def test_state_preparation_prepares_its_vector(vector):
     assert np.allclose(Statevector(lower(circuit)).data, vector)
 
 
+@pytest.mark.parametrize("modifier", ["control", "power"])
+def test_an_annotated_gate_borrows_no_qubit_as_if_it_held_zero(modifier):
+    inner = QuantumCircuit(7)
+    inner.mcx([0, 1, 2, 3], 4)
+    inner.h([5, 6])
+    gate = getattr(inner.to_gate(), modifier)(2, annotated=True)
+    circuit = QuantumCircuit(gate.num_qubits)
+    circuit.ry(1, circuit.qubits)
+    circuit.append(gate, circuit.qubits)
+    assert np.allclose(state_vectors([circuit]), Statevector(circuit).data)
+
+
 @pytest.mark.parametrize("routing", [None, [[0, 1], [1, 2], [2, 3]]])
 def test_a_transpiled_circuit_prepares_the_original_state(routing):
     circuit = random_circuit(4, 3, seed=1)

@@ -182,7 +182,10 @@ def _synthesise(operation: Any, circuit: QuantumCircuit) -> QuantumCircuit | Non
     """Qiskit's own synthesis, for operations such as `Clifford` that have no definition."""
     circuit.append(operation, circuit.qubits, circuit.clbits)
     try:
-        return transpile(circuit, basis_gates=["u", "cx"], optimization_level=0)
+        # By default Qiskit would take idle qubits to hold zero, and use them as ancillas.
+        return transpile(
+            circuit, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False
+        )
     except QiskitError:
         return None
 
