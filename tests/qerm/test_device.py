@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import stim
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.primitives import (
     BackendSamplerV2,
@@ -422,3 +423,15 @@ def test_intervals_hold_the_noisy_risk_on_a_fake_ibm_back_end():
 def test_bad_input_is_refused(circuits, labels, message):
     with pytest.raises(ValueError, match=message):
         bl.Device(circuits, labels, sampler=StatevectorSampler())
+
+
+@pytest.mark.parametrize(
+    ("ending", "risk"), [("MX 0", 0), ("M !0", 0), ("MPP X0*X1", 0), ("MX 0\nX 0\nX 0", 0.5)]
+)
+def test_stims_measurements_are_dropped_only_if_final(ending, risk):
+    circuits = [stim.Circuit(f"H 0 1\n{turn} 0\n{ending}") for turn in ("S", "S_DAG")]
+    device = bl.Device(circuits, [0, 1], sampler=AerSampler())
+    predictor = bl.Predictor.from_function(lambda bits: bits[:, 0], basis="ZY", labels=[0, 1])
+    assert bl.Ensemble.from_circuits(circuits, [0, 1]).risk(predictor) == pytest.approx(risk)
+    found = bl.evaluate(predictor, device, max_copies=600, random_state=0)
+    assert found.risk == pytest.approx(risk, abs=0.1)  # 4.9 standard deviations

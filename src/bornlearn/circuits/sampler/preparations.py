@@ -8,12 +8,17 @@ from qiskit.transpiler import Target
 
 from bornlearn._physics.gates import BASIC_GATES
 from bornlearn.circuits._expansion import expand
-from bornlearn.circuits.states import as_circuit, check_bound, split_final_measurements
+from bornlearn.circuits.states import (
+    MEASUREMENTS,
+    as_circuit,
+    check_bound,
+    split_final_measurements,
+)
 
 REGISTER = "outcome"
 
 _RUNNABLE = {*BASIC_GATES, "id", "sx", "p", "u", "ecr", "rzz", "swap"}
-_NOT_GATES = ("measure", "reset", "barrier", "delay", "kraus", "quantum_channel")
+_NOT_GATES = {*MEASUREMENTS, "reset", "barrier", "delay", "kraus", "quantum_channel"}
 
 
 def read_all(things: Sequence[object]) -> list[QuantumCircuit]:
@@ -69,7 +74,10 @@ def body_of(circuit: QuantumCircuit) -> QuantumCircuit:
     if any(leaf.clbits or leaf.instruction.is_control_flow() for leaf in leaves):
         body = QuantumCircuit(*body.qregs, circuit.clbits, *circuit.cregs)
     for instruction, on, into in leaves:
-        body.append(instruction.operation, on, into)
+        if instruction.name in MEASUREMENTS - {"measure"}:
+            body.compose(instruction.operation.definition, on, into, inplace=True)
+        else:
+            body.append(instruction.operation, on, into)
     # The name is kept for the measurement's bits.
     for register in [each for each in body.cregs if each.name == REGISTER]:
         body = _renamed(body, register, outcome_register(len(register), body))
