@@ -7,6 +7,7 @@ from qiskit.primitives import StatevectorSampler
 from qiskit.quantum_info import Operator, Statevector, random_unitary
 
 import bornlearn as bl
+from bornlearn._qerm.sources.describing import described
 from bornlearn._qerm.sources.readout import Readout
 
 # The labels differ on qubit 0 alone, so that a reversed order would show.
@@ -202,6 +203,10 @@ def test_preparations_are_known_by_content(make):
         return bl.Apparatus(given, LABELS, measure=Bench(), n_qubits=2, name="bench").identity()
 
     assert identity(ANGLES) == identity(ANGLES) != identity([0.4001, *ANGLES[1:]])
+
+
+def test_text_that_looks_like_an_address_is_content_too():
+    assert described("waveform 0x1f400000") != described("waveform 0x1f800000")
 
 
 @pytest.mark.parametrize(

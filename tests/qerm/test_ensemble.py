@@ -1,5 +1,6 @@
 import copy
 import pickle
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -321,3 +322,18 @@ def test_states_that_are_diagonal_in_z_are_told_apart(tmp_path):
     bl.learn(paulis, bl.Ensemble.from_vectors(np.eye(2), [0, 1]), **options)
     with pytest.raises(ValueError, match="other states"):
         bl.learn(paulis, bl.Ensemble.from_vectors(np.eye(2)[[0, 0]], [0, 1]), **options)
+
+
+def test_states_that_differ_only_in_heavy_noise_are_distinct():
+    qubits = " ".join(map(str, range(12)))
+    circuits = [stim.Circuit(f"X_ERROR({chance}) {qubits}") for chance in (0.1, 0.2, 0.1)]
+    first, second, again = bl.Ensemble.from_circuits(circuits, [0, 1, 0]).bank.distinct()
+    assert first == again != second
+
+
+def test_an_ensemble_that_was_measured_is_freed_at_once():
+    source = bl.Ensemble.from_vectors(np.eye(2), [0, 1])
+    source.measure(ProductSetting("Z"), Quota("any", {0: 5}), np.random.default_rng(0))
+    held = weakref.ref(source)
+    del source
+    assert held() is None

@@ -16,6 +16,8 @@ def described(thing: Any) -> Any:
         return described(thing.tolist())
     if isinstance(thing, int | float | complex):
         return round(thing.real, 9) + 0.0, round(thing.imag, 9) + 0.0
+    if isinstance(thing, str):
+        return repr(thing)
     if isinstance(thing, list | tuple):
         return [described(part) for part in thing]
     if isinstance(thing, Mapping | set | frozenset):

@@ -1,5 +1,6 @@
 """Drawing an ensemble's shots: from a table where outcomes are few, and else state by state."""
 
+import weakref
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -28,7 +29,8 @@ class ShotDrawer:
     """Draws for one ensemble, and keeps the tables that it has worked out."""
 
     def __init__(self, ensemble: "Ensemble") -> None:
-        self._ensemble = ensemble
+        # The ensemble holds its drawer. A cycle would keep large states until a full collection.
+        self._ensemble: Ensemble = weakref.proxy(ensemble)
         self._tables: dict[Setting, Floats] = {}
         self._cached = 0
 
@@ -40,11 +42,8 @@ class ShotDrawer:
         if not shots:
             return Counts.empty(setting.n_bits)
         if quota.by == "any":
-            chances = (
-                self._ensemble.priors
-                if setting.copies == 1
-                else np.outer(self._ensemble.priors, self._ensemble.priors)
-            )
+            priors = self._ensemble.priors
+            chances = priors if setting.copies == 1 else np.outer(priors, priors)
             by_key = dict(enumerate(rng.multinomial(shots, settle(chances.ravel())).tolist()))
             quota = Quota("label", {key: count for key, count in by_key.items() if count})
         if quota.by == "label" and self._has_few_outcomes(setting, shots):
@@ -92,13 +91,14 @@ class ShotDrawer:
             members.append(rows)
             times.append(counts)
             keys += [key] * len(counts)
-        drawn = components.sample(setting, np.concatenate(members), np.concatenate(times), rng)
-        of, outcomes, counts = np.array(keys)[drawn[0]], drawn[1], drawn[2]
-        if by_state:
-            return Counts(
-                self._ensemble.preparations.label_keys(of, setting.copies), outcomes, counts, of
-            )
-        return Counts(of, outcomes, counts)
+        which, outcomes, counts = components.sample(
+            setting, np.concatenate(members), np.concatenate(times), rng
+        )
+        origins = np.array(keys)[which]
+        if not by_state:
+            return Counts(origins, outcomes, counts)
+        labels = self._ensemble.preparations.label_keys(origins, setting.copies)
+        return Counts(labels, outcomes, counts, origins)
 
     @cached_property
     def _label_mixtures(self) -> list[_Mixture]:

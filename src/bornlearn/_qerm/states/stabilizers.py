@@ -88,7 +88,12 @@ class Stabilizers:
         return not any(self.noises)
 
     def signatures(self) -> Floats:
-        digests = [sha256(repr(sorted(each.names())).encode()).digest() for each in self.generators]
+        digests = []
+        for generators, noise in zip(self.generators, self.noises, strict=True):
+            content: list[Any] = sorted(generators.names())
+            if noise:
+                content += [noise.errors.names(), noise.chances.round(12).tolist()]
+            digests.append(sha256(repr(content).encode()).digest())
         return np.frombuffer(b"".join(digests), np.uint32).reshape(len(digests), -1)[:, :2] / 2**32
 
     def identity(self, labels: Integers, weights: Floats) -> tuple[Any, Any]:

@@ -34,11 +34,16 @@ class Vectors:
 
     def signatures(self) -> Floats:
         # Overlaps with two generic vectors depend on the state, not on how it is written.
-        index = np.arange(1.0, (1 << self.n_qubits) + 1)
-        overlaps = [self.vectors @ np.exp(1j * index**power) for power in (1.1, 1.3)]
-        # Those are 1 for every state that is diagonal in Z, which two generic means tell apart.
-        means = np.abs(self.vectors) ** 2 @ np.cos(index[:, None] ** [1.2, 1.4])
-        return np.column_stack([np.abs(np.column_stack(overlaps)) ** 2, means])
+        overlaps = np.zeros((len(self.vectors), 2), np.complex128)
+        # They are 1 for every state that is diagonal in Z, which two generic means tell apart.
+        means = np.zeros(overlaps.shape)
+        step = max(256, _CHUNK_AMPLITUDES // 8 // len(self.vectors))
+        for start in range(0, 1 << self.n_qubits, step):
+            block = self.vectors[:, start : start + step]
+            index = start + np.arange(1.0, block.shape[1] + 1)
+            overlaps += block @ np.exp(1j * np.column_stack([index**1.1, index**1.3]))
+            means += np.abs(block) ** 2 @ np.cos(index[:, None] ** [1.2, 1.4])
+        return np.hstack([np.abs(overlaps) ** 2, means])
 
     def identity(self, labels: Integers, weights: Floats) -> tuple[Any, Any]:
         by_label = [np.bincount(labels, weights * each) for each in self.signatures().T]
