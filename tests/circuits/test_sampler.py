@@ -109,9 +109,17 @@ def coin_drawn_shot_by_shot():
     return circuit
 
 
+def run_together(runner, jobs, rng):
+    """As a Device does: circuits of equal shots share a job wherever the sampler allows it."""
+    runner.check([circuit for circuit, _ in jobs], rng)
+    draws = []
+    for shots, equal in itertools.groupby(jobs, lambda job: job[1]):
+        draws += runner.run_now([circuit for circuit, _ in equal], shots, rng)
+    return [bits[:, 0].astype(int) for bits in draws]
+
+
 def tosses(sampler, jobs, seed=0):
-    found = dict(SamplerRunner(sampler).run(jobs, np.random.default_rng(seed)))
-    return [found[place][:, 0].astype(int) for place in range(len(jobs))]
+    return run_together(SamplerRunner(sampler), jobs, np.random.default_rng(seed))
 
 
 def unrelated(first, second):
@@ -137,7 +145,7 @@ def test_jobs_rounds_and_clones_are_independent(kind):
     sampler = SAMPLERS[kind]()
     runner, rng = SamplerRunner(sampler), np.random.default_rng(0)
     jobs = [(coin(), 300), (coin(), 300), (coin(), 301)]
-    draws = [bits[:, 0] for _ in range(2) for _, bits in runner.run(jobs, rng)]
+    draws = run_together(runner, jobs, rng) + run_together(runner, jobs, rng)
     draws += tosses(copy.deepcopy(sampler), jobs[:1], seed=1)
     assert all(unrelated(a, b) for i, a in enumerate(draws) for b in draws[:i])
 
@@ -171,7 +179,7 @@ def test_an_early_measurement_dephases():
     for bit in range(2):
         circuit.h(0)
         circuit.measure(0, bit)
-    ((_, bits),) = SamplerRunner(Subclass()).run([(circuit, 400)], np.random.default_rng(0))
+    bits = SamplerRunner(Subclass()).run(circuit, 400, np.random.default_rng(0))
     assert unrelated(*bits.T)
     assert abs(bits[:, 1].sum(dtype=int) - 200) < SIGMAS * 10
 
@@ -191,7 +199,7 @@ def test_the_generator_decides_and_the_sampler_is_left_as_it_was():
 def test_a_seed_that_is_set_later_is_seen():
     runner = SamplerRunner(sampler := RuntimeSampler(AerSimulator()))
     sampler.options.simulator.seed_simulator = 7
-    (_, first), (_, second) = runner.run([(coin(), 200)] * 2, np.random.default_rng(0))
+    first, second = run_together(runner, [(coin(), 200)] * 2, np.random.default_rng(0))
     assert unrelated(first, second)
 
 
@@ -250,7 +258,8 @@ class Stingy(Wrapper):
 @pytest.mark.parametrize("kind", ["generator", "hidden, unseeded"])
 def test_a_shortfall_is_asked_for_again(kind):
     sampler = Stingy(SAMPLERS[kind]())
-    assert list(map(len, tosses(sampler, [(coin(), 60), (coin(), 7)]))) == [60, 7]
+    runner, rng = SamplerRunner(sampler), np.random.default_rng(0)
+    assert [len(runner.run(coin(), shots, rng)) for shots in (60, 7)] == [60, 7]
     assert sum(size * n for size, n in sampler.jobs) == 67 + 192
 
 
@@ -268,11 +277,10 @@ def test_unequal_shots_on_the_runtime_sampler():
     backend = FakeManilaV2()
     sampler = Wrapper(RuntimeSampler(backend))
     runner = SamplerRunner(sampler, generate_preset_pass_manager(1, backend, seed_transpiler=0))
-    shots = [3, 0, 17, 8, 9, 16]
-    found = dict(runner.run([(coin(), n) for n in shots], np.random.default_rng(0)))
-    assert [found[place].shape for place in range(6)] == [(n, 1) for n in shots]
+    shots, rng = [3, 17, 8, 9, 16], np.random.default_rng(0)
+    assert [runner.run(coin(), n, rng).shape for n in shots] == [(n, 1) for n in shots]
     # A simulator's cost is its circuits, whereas on hardware it is the jobs.
-    assert sum(size for size, _ in sampler.jobs[2:]) <= 6
+    assert sum(len(job.positions) for job in plan_jobs(shots, runner.traits.limits)) <= 6
     assert len(plan_jobs(shots, SamplerRunner(Hidden(None)).traits.limits)) <= 2
     assert sum(size * n for size, n in sampler.jobs[2:]) == sum(shots)
 
@@ -283,7 +291,7 @@ def test_column_i_is_clbit_i(loose):
     circuit = QuantumCircuit(QuantumRegister(12), *bits, ClassicalRegister(9))
     circuit.x([0, 3, 4, 11])
     circuit.measure(range(12), range(12))
-    ((_, found),) = SamplerRunner(AerSampler()).run([(circuit, 2)], np.random.default_rng(0))
+    found = SamplerRunner(AerSampler()).run(circuit, 2, np.random.default_rng(0))
     assert np.flatnonzero(found[1]).tolist() == [0, 3, 4, 11]
 
 

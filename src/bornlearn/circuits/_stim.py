@@ -26,6 +26,8 @@ _IGNORED = {"TICK", "DETECTOR", "OBSERVABLE_INCLUDE", "QUBIT_COORDS", "SHIFT_COO
 _IGNORED |= {"I", "II", "I_ERROR", "II_ERROR"}
 _REFUSED = {"ELSE_CORRELATED_ERROR", "HERALDED_ERASE", "HERALDED_PAULI_CHANNEL_1", "MPAD"}
 
+_data = cache(stim.gate_data)
+
 
 def from_stim(source: stim.Circuit, n_qubits: int = 0) -> QuantumCircuit:
     """The same operations on at least ``n_qubits``, since Stim cannot name idle last qubits."""
@@ -55,9 +57,6 @@ def _length(source: stim.Circuit) -> int:
         else max(1, len(line.targets_copy()) // (1 + _data(line.name).is_two_qubit_gate))
         for line in source
     )
-
-
-_data = cache(stim.gate_data)
 
 
 def _append(
@@ -94,7 +93,7 @@ def _append(
 
 def _local_text(name: str, group: list[stim.GateTarget], qubits: list[int]) -> str:
     targets = [
-        "!" * each.is_inverted_result_target
+        ("!" if each.is_inverted_result_target else "")
         + each.pauli_type.strip("I")
         + str(qubits.index(each.value))
         for each in group
@@ -116,7 +115,7 @@ def _decomposed(text: str) -> QuantumCircuit:
             if line.name in _GATES:
                 circuit.append(_GATES[line.name], qubits)
             elif line.name == "M":
-                flips = qubits * (inverted != group[0].is_inverted_result_target)
+                flips = qubits if inverted != group[0].is_inverted_result_target else []
                 for qubit in flips:
                     circuit.x(qubit)
                 circuit.measure(qubits, 0)

@@ -11,15 +11,12 @@ from bornlearn._physics.gates import BASIC_GATES
 from bornlearn.circuits._expansion import expand
 
 
-def lower(circuit: QuantumCircuit) -> QuantumCircuit:
-    """The same operator, global phase included, in gates that both versions of OpenQASM define.
+def lower(circuit: QuantumCircuit, names: Collection[str] = BASIC_GATES) -> QuantumCircuit:
+    """The same operator, global phase included, in the gates of these names.
 
     Nothing is merged or moved into a layout, and no idle qubit is assumed to hold zero.
     """
-    return _lower(circuit, BASIC_GATES)
 
-
-def _lower(circuit: QuantumCircuit, names: Collection[str]) -> QuantumCircuit:
     def keep(instruction: CircuitInstruction) -> bool:
         if instruction.is_standard_gate():
             return instruction.name in names
@@ -33,7 +30,7 @@ def _lower(circuit: QuantumCircuit, names: Collection[str]) -> QuantumCircuit:
     for instruction, on, into in leaves:
         operation = instruction.operation
         if instruction.is_control_flow():
-            operation = operation.replace_blocks(_lower(each, names) for each in operation.blocks)
+            operation = operation.replace_blocks(lower(each, names) for each in operation.blocks)
         lowered.append(operation, [qubits[q] for q in on], [clbits[c] for c in into], copy=False)
     return lowered
 
@@ -52,9 +49,8 @@ def to_qasm(circuit: QuantumCircuit, *, version: int = 2) -> str:
     if version not in (2, 3):
         raise ValueError(f"version must be 2 or 3, got {version!r}")
     # OpenQASM 3 and Qiskit disagree on the phase of u3.
-    lowered = _with_safe_names(
-        _lower(circuit, BASIC_GATES.keys() - ({"u3"} if version == 3 else ()))
-    )
+    names = BASIC_GATES.keys() - {"u3"} if version == 3 else BASIC_GATES
+    lowered = _with_safe_names(lower(circuit, names))
     phase = 0 if "measure" in lowered.count_ops() else lowered.global_phase
     lowered.global_phase = 0
     try:
@@ -77,7 +73,9 @@ def _with_safe_names(circuit: QuantumCircuit) -> QuantumCircuit:
     if all(register.name not in gates for register in circuit.qregs):
         return circuit
     registers = [
-        QuantumRegister(name=each.name + "_qubits" * (each.name in gates), bits=list(each))
+        QuantumRegister(
+            name=f"{each.name}_qubits" if each.name in gates else each.name, bits=each[:]
+        )
         for each in circuit.qregs
     ]
     renamed = QuantumCircuit(list(circuit.qubits), list(circuit.clbits), *registers, *circuit.cregs)

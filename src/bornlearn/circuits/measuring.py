@@ -15,12 +15,7 @@ from bornlearn._physics.gates import BASIC_GATES, Gate
 from bornlearn._physics.stabilizer.recognition import measuring_rotations
 from bornlearn.circuits._expansion import Leaf, check_synthesis, expand
 from bornlearn.circuits._stim import ROTATED
-from bornlearn.circuits.states import (
-    MEASUREMENTS,
-    as_circuit,
-    check_bound,
-    split_final_measurements,
-)
+from bornlearn.circuits.states import MEASUREMENTS, as_circuit, split_final_measurements
 
 _STANDARD = get_standard_gate_name_mapping()
 
@@ -56,7 +51,6 @@ def _as_gate(leaf: Leaf) -> Gate:
 def read_measurement(thing: object, n_qubits: int | None) -> tuple[list[Gate], int]:
     """The basic gates that come before measuring every qubit in Z, and the circuit's width."""
     circuit = as_circuit(thing, n_qubits=n_qubits or 0)
-    check_bound(circuit)
     width = circuit.num_qubits
     if width < (n_qubits or 1):
         raise ValueError(f"circuit must have at least {n_qubits or 1} qubits, got {width}")

@@ -34,6 +34,9 @@ def as_circuit(thing: object, *, n_qubits: int = 0) -> QuantumCircuit:
     loaded = _load(thing)
     circuit = from_stim(loaded, n_qubits) if isinstance(loaded, stim.Circuit) else loaded
     check_width("a circuit", circuit.num_qubits)
+    if circuit.num_parameters:
+        first = circuit.parameters[0].name
+        raise ValueError(f"a circuit must have no free parameters, got {first}; assign them first")
     return circuit
 
 
@@ -65,8 +68,9 @@ def preparations(circuits: Sequence[object], *, name: str = "circuits") -> list[
             recipes.append(_preparation(as_circuit(loaded)))
             elastic.append(isinstance(loaded, stim.Circuit))
         except ValueError as error:
-            named = isinstance(thing, str | PathLike) and str(thing) in str(error)
-            raise ValueError(f"{'' if named else _place(thing, name, row) + ': '}{error}") from None
+            if isinstance(thing, str | PathLike) and str(thing) in str(error):
+                raise
+            raise ValueError(f"{_place(thing, name, row)}: {error}") from None
     widest = max(range(len(recipes)), key=lambda row: recipes[row].n_qubits)
     n = recipes[widest].n_qubits
     if not n:
@@ -101,13 +105,6 @@ def state_vectors(circuits: Sequence[object]) -> Complex:
     return vectors
 
 
-def check_bound(circuit: QuantumCircuit) -> None:
-    """Refuse a circuit with free parameters."""
-    if circuit.num_parameters:
-        first = circuit.parameters[0].name
-        raise ValueError(f"a circuit must have no free parameters, got {first}; assign them first")
-
-
 def split_final_measurements(leaves: list[Leaf]) -> tuple[list[Leaf], list[Leaf]]:
     """The rest, and the measurements after which nothing else uses their qubits or results."""
     rest, final = [], []
@@ -140,9 +137,8 @@ def _has_only_a_matrix(operation: Any) -> bool:
 
 
 def _preparation(circuit: QuantumCircuit) -> Preparation:
-    check_bound(circuit)
-    reader = _Reader(circuit.num_qubits)
-    steps, phase = reader.read(circuit, _undo_layout(circuit), range(circuit.num_clbits), True)
+    qubits, clbits = _undo_layout(circuit), range(circuit.num_clbits)
+    steps, phase = _Reader(circuit.num_qubits).read(circuit, qubits, clbits, outermost=True)
     return Preparation(circuit.num_qubits, steps, phase)
 
 
@@ -160,12 +156,12 @@ class _Reader:
         self.zero, self.length = set(range(n_qubits)), 0
 
     def read(
-        self, circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int], whole: bool
+        self, circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int], outermost: bool
     ) -> tuple[list[Step], float]:
         leaves, phase = expand(circuit, _is_simulated)
         self.length += len(leaves)
         check_gates(self.length)
-        if whole and circuit.num_clbits:
+        if outermost and circuit.num_clbits:
             leaves = [_with_condition(leaf, circuit) for leaf in leaves]
             leaves, _ = split_final_measurements(leaves)
         steps: list[Step] = []
@@ -190,7 +186,8 @@ class _Reader:
         """Append the steps of anything but a standard gate, and return its global phase."""
         name, fresh = operation.name, self.zero.issuperset(on)
         if name == "reset":
-            steps += [] if fresh else [Step("reset", on)]
+            if not fresh:
+                steps.append(Step("reset", on))
             self.zero.update(on)
             return 0.0
         if name == "measure":
@@ -204,7 +201,7 @@ class _Reader:
             positions, value = _condition(operation, outer[0])
             bodies: list[list[Step]] = [[], []]
             for body, block in zip(bodies, operation.blocks, strict=False):
-                body += self.read(block, on, into, False)[0]
+                body += self.read(block, on, into, outermost=False)[0]
                 self.zero.difference_update(on)
             bits = tuple(outer[1][position] for position in positions)
             steps.append(Step("if", on, Condition(bits, value, *bodies)))
@@ -213,7 +210,7 @@ class _Reader:
         elif vector is not None and fresh:
             steps.append(Step("channel", on, vector.reshape(1, -1, 1)))
         elif vector is not None or name in MEASUREMENTS:
-            inner, phase = self.read(definition(operation), on, into, False)
+            inner, phase = self.read(definition(operation), on, into, outermost=False)
             steps += inner
             return phase
         else:

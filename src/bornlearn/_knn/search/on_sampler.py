@@ -185,7 +185,7 @@ class SampledOracle:
     def _run(
         self, key: object, circuits: "SearchCircuits", circuit: Any, iterations: int, shots: int
     ) -> None:
-        ((_, bits),) = self.runner.run([(circuit, shots)], self.rng)
+        bits = self.runner.run(circuit, shots, self.rng)
         # A sampler may group equal outcomes, and the search uses only some of them.
         self.unused[key] = circuits.decode(self.rng.permutation(bits))
         self.runs.append((iterations, len(bits)))

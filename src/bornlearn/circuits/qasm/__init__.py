@@ -11,35 +11,15 @@ from bornlearn.circuits.qasm._source import MAX_FILE_BYTES, Source, read_program
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
-__all__ = ["load_qasm", "read_qasm"]
-
 
 def load_qasm(text: str, *, name: str = "<text>") -> "QuantumCircuit":
     """Turn an OpenQASM 2 or 3 program into a circuit.
 
     Loops and the program's own gates are written out, and no included file is ever opened.
-
-    Parameters
-    ----------
-    text
-        The program.
-    name
-        What errors call it.
-
-    Returns
-    -------
-    QuantumCircuit
-        Gates with numeric angles, and any resets, measurements and ``if_else`` blocks. Qubits are
-        in the order of their declaration.
-
-    Raises
-    ------
-    ValueError
-        If the program is invalid, describes no state or passes a limit. The message gives the
-        name, the line and the cause.
+    The circuit has gates with numeric angles, and any resets, measurements and ``if_else`` blocks.
+    Qubits are in the order of their declaration. A program that is invalid, describes no state or
+    passes a limit raises a ValueError that gives ``name``, the line and the cause.
     """
-    if not isinstance(text, str):
-        raise ValueError(f"text must be an OpenQASM program as a str, got {type(text).__name__}")
     check_limit(f"{name}: the number of characters", len(text), MAX_FILE_BYTES, "shorten it")
     source = Source(re.sub(r"\r\n?", "\n", text.lstrip("\ufeff")), name)
     if source.version == 2 and not _has_classical_logic(source):

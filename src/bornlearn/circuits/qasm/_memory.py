@@ -12,6 +12,8 @@ from bornlearn.circuits.qasm._operations import Operation
 from bornlearn.circuits.qasm._source import check_bits, check_qubits
 from bornlearn.circuits.qasm._values import Bit, Qubit
 
+TIMES = (ast.DurationType, ast.StretchType)
+
 _UNDER_CONDITION = "a variable may not change under a condition on a measurement"
 
 
@@ -49,16 +51,15 @@ class Memory(GateCalls):
             if value is not None:
                 self._copy(bits, value)
             value = bits if size else bits[0]
-        elif not isinstance(kind, ast.DurationType | ast.StretchType):
+        elif not isinstance(kind, TIMES):
             value = self.convert(kind, 0 if value is None else value)
         self.bind(name, value, None if constant else kind)
 
     def assign(self, node: Any) -> None:
         source = node.rvalue
         if node.op.name != "=":
-            source = ast.BinaryExpression(
-                ast.BinaryOperator[node.op.name[:-1]], node.lvalue, source
-            )
+            sign = ast.BinaryOperator[node.op.name.removesuffix("=")]
+            source = ast.BinaryExpression(sign, node.lvalue, source)
         variable = self._assignable(node.lvalue)
         target = self.items(self.value(node.lvalue))
         if target and isinstance(target[0], Bit):

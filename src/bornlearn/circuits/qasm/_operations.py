@@ -7,6 +7,8 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import IfElseOp
 from qiskit.circuit.library import GlobalPhaseGate, PhaseGate, UnitaryGate
+from qiskit.quantum_info import Operator
+from scipy.linalg import schur
 
 from bornlearn._checks import check_limit
 from bornlearn.circuits.qasm._source import CONDITION_COST, check_gates
@@ -61,10 +63,8 @@ def power(gates: list[Operation], exponent: float) -> list[Operation]:
     """Repeat ``gates`` or, for a fractional exponent, take the principal power of their matrix."""
     if exponent.is_integer():
         check_gates(cost(gates) * abs(int(exponent)))
-        return (gates if exponent > 0 else inverse(gates)) * abs(int(exponent)) if gates else []
-    from qiskit.quantum_info import Operator
-    from scipy.linalg import schur
-
+        once = gates if exponent > 0 else inverse(gates)
+        return once * abs(int(exponent)) if gates else []
     _check_phase_is_agreed(gates)
     qubits = sorted({qubit for gate in gates for qubit in _wires(gate)[0]})
     what = "the number of qubits under a fractional power"

@@ -111,10 +111,5 @@ def check_bits(count: int) -> None:
 
 
 def check_gates(count: int) -> None:
-    if count > MAX_GATES:
-        check_limit(
-            "the number of gates after expansion",
-            count,
-            MAX_GATES,
-            "simplify the circuit, or save its state as an array",
-        )
+    way_out = "simplify the circuit, or save its state as an array"
+    check_limit("the number of gates after expansion", count, MAX_GATES, way_out)

@@ -44,14 +44,13 @@ class Angle(float):
         return angle
 
 
-def check_width(bits: float) -> None:
-    if bits > MAX_INTEGER_BITS:
-        check_limit("the width of an integer", bits, MAX_INTEGER_BITS, "use smaller numbers")
+def _check_width(bits: float) -> None:
+    check_limit("the width of an integer", bits, MAX_INTEGER_BITS, "use smaller numbers")
 
 
 def wrap(value: int, width: int, *, signed: bool) -> int:
     """``value`` as an integer of ``width`` bits holds it."""
-    check_width(width)
+    _check_width(width)
     half = 2 ** (width - 1) if signed else 0
     return (value + half) % 2**width - half
 
@@ -73,13 +72,13 @@ def _remainder(left: Any, right: Any) -> Any:
 
 def _power(base: Any, exponent: Any) -> Any:
     if isinstance(base, int) and isinstance(exponent, int) and exponent >= 0:
-        check_width(max(abs(base).bit_length() - 1, 0) * exponent)
+        _check_width(max(abs(base).bit_length() - 1, 0) * exponent)
         return base**exponent
     return math.pow(base, exponent)
 
 
 def _shift_left(value: int, places: int) -> int:
-    check_width(places)
+    _check_width(places)
     return value << places
 
 
@@ -131,7 +130,7 @@ def combine(sign: str, left: Any, right: Any) -> Any:
     except TypeError:
         raise ValueError(f"{sign} needs whole numbers, got {left} and {right}") from None
     if isinstance(result, int):
-        check_width(result.bit_length() - 1)
+        _check_width(result.bit_length() - 1)
     elif angles:
         return Angle(result, max(angle.width for angle in angles))
     return result

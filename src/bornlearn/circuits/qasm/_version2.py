@@ -118,7 +118,9 @@ def _scan(source: Source, registers: dict[str, int]) -> list[int]:
                 raise ValueError(f"gate {name!r} takes {angles[name]} angles, got 0")
             cost = costs.get(name, 1)
             if defining:
-                _check_body_statement(statement)
+                what = "the length of a statement in a gate's body"
+                way_out = "shorten its formulas"
+                check_limit(what, len(statement), MAX_BODY_STATEMENT_CHARACTERS, way_out)
                 costs[defining] = min(costs.get(defining, 1) + cost + len(rest) // 100, 10**19)
                 continue
             if condition:
@@ -131,11 +133,6 @@ def _scan(source: Source, registers: dict[str, int]) -> list[int]:
         except ValueError as error:
             raise source.error(source.line_at(match.start()), error) from None
     return offsets
-
-
-def _check_body_statement(statement: str) -> None:
-    what = "the length of a statement in a gate's body"
-    check_limit(what, len(statement), MAX_BODY_STATEMENT_CHARACTERS, "shorten its formulas")
 
 
 @cache

@@ -10,7 +10,7 @@ from qiskit.circuit import Reset
 
 from bornlearn.circuits.qasm._expressions import NeedsOutcome
 from bornlearn.circuits.qasm._gates import builtin_gates
-from bornlearn.circuits.qasm._memory import Memory
+from bornlearn.circuits.qasm._memory import TIMES, Memory
 from bornlearn.circuits.qasm._operations import Branch, Operation, build, cost
 from bornlearn.circuits.qasm._source import CONDITION_COST, Source, check_gates
 from bornlearn.circuits.qasm._syntax import parse
@@ -18,7 +18,6 @@ from bornlearn.circuits.qasm._values import Bit
 
 # Braket's other pragmas add noise or a gate.
 _ACTIVE_PRAGMA = re.compile(r"\s*braket\s+(?!result\b|verbatim\b)(\w+)")
-_TIMES = (ast.DurationType, ast.StretchType)
 
 
 def load(source: Source) -> QuantumCircuit:
@@ -161,7 +160,7 @@ class _Program(Memory):
                     self.declare(node.identifier.name, node.type)
                     self._measured(given, node.identifier)
                     return
-                if given is not None and not isinstance(node.type, _TIMES):
+                if given is not None and not isinstance(node.type, TIMES):
                     value = self.evaluate_as(node.type, given)
                 constant = isinstance(node, ast.ConstantDeclaration)
                 self.declare(node.identifier.name, node.type, value, constant=constant)
@@ -186,9 +185,9 @@ class _Program(Memory):
                 raise ValueError(f"a statement of kind {type(node).__name__} is not supported")
 
     def _result(self, node: Any) -> Any:
-        return (
-            self._measured(node) if isinstance(node, ast.QuantumMeasurement) else self.value(node)
-        )
+        if isinstance(node, ast.QuantumMeasurement):
+            return self._measured(node)
+        return self.value(node)
 
     def _measured(self, node: Any, target: Any = None) -> Any:
         if not isinstance(node, ast.QuantumMeasurement):
@@ -254,7 +253,8 @@ class _Program(Memory):
             return value
         self.spend(CONDITION_COST)
         outcomes = []
-        for self.assumed[clbit] in (1, 0):
+        for outcome in (1, 0):
+            self.assumed[clbit] = outcome
             outcomes.append(self._decide(condition))
         del self.assumed[clbit]
         return outcomes[0] if outcomes[0] == outcomes[1] else (clbit, *outcomes)

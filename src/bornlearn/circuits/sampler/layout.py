@@ -82,10 +82,8 @@ class Layouts:
                 f"pass_manager cannot fit circuits{list(rows)} and a measurement of "
                 f"{measurement.num_qubits} qubits to the back end: {error.message}"
             ) from None
-        width, outcome = (
-            max(head.num_qubits, tail.num_qubits),
-            outcome_register(tail.num_clbits, head),
-        )
+        width = max(head.num_qubits, tail.num_qubits)
+        outcome = outcome_register(tail.num_clbits, head)
         whole = QuantumCircuit(QuantumRegister(width, "q"), head.clbits, *head.cregs, outcome)
         whole.compose(head, range(head.num_qubits), head.clbits, inplace=True, copy=False)
         whole.compose(tail, range(tail.num_qubits), outcome, inplace=True, copy=False)

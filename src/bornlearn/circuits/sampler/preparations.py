@@ -6,12 +6,12 @@ from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import CircuitInstruction
 from qiskit.transpiler import Target
 
+from bornlearn._checks import errors_at
 from bornlearn._physics.gates import BASIC_GATES
 from bornlearn.circuits._expansion import expand
 from bornlearn.circuits.states import (
     MEASUREMENTS,
     as_circuit,
-    check_bound,
     split_final_measurements,
 )
 
@@ -25,12 +25,8 @@ def read_all(things: Sequence[object]) -> list[QuantumCircuit]:
     """Circuits of one width, from anything that `as_circuit` takes."""
 
     def read(row: int, n_qubits: int) -> QuantumCircuit:
-        try:
-            circuit = as_circuit(things[row], n_qubits=n_qubits)
-            check_bound(circuit)
-        except ValueError as error:
-            raise ValueError(f"circuits[{row}]: {error}") from None
-        return circuit
+        with errors_at(f"circuits[{row}]"):
+            return as_circuit(things[row], n_qubits=n_qubits)
 
     circuits = [read(row, 0) for row in range(len(things))]
     n = max(map(width_of, circuits))

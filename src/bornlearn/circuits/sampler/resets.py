@@ -41,9 +41,12 @@ def purified(circuit: QuantumCircuit) -> QuantumCircuit:
             pure.append(instruction.operation, on)
             used.update(() if instruction.name == "barrier" else on)
         elif on[0] in used or instruction.name == "measure":
-            pure.add_bits([ancilla := Qubit()])
-            (pure.swap if instruction.name == "reset" else pure.cx)(on[0], ancilla)
-            if into:
+            ancilla = Qubit()
+            pure.add_bits([ancilla])
+            if instruction.name == "reset":
+                pure.swap(on[0], ancilla)
+            else:
+                pure.cx(on[0], ancilla)
                 pure.measure(ancilla, into[0])
     for instruction, on, into in final:
         pure.append(instruction.operation, on, into)

@@ -1,6 +1,6 @@
 """Independent shots from any Qiskit sampler, whatever its seed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import combinations, product
 from typing import Any
@@ -10,7 +10,6 @@ from qiskit import QuantumCircuit
 from qiskit.primitives import BaseSamplerV1
 
 from bornlearn._arrays import Bits
-from bornlearn._checks import check_count
 from bornlearn.circuits.sampler import probe
 from bornlearn.circuits.sampler.inspection import SIMULATORS, comes_from
 from bornlearn.circuits.sampler.jobs import plan_jobs
@@ -70,36 +69,23 @@ class SamplerRunner:
         """False where the back end is known to be a simulator."""
         return not comes_from(self.backend, *SIMULATORS)
 
-    def run(
-        self, wanted: Sequence[tuple[QuantumCircuit, int]], rng: np.random.Generator
-    ) -> Iterator[tuple[int, Bits]]:
-        """Yield each position in ``wanted`` once, as soon as all its shots are in.
-
-        The bits have shape (shots, clbits), and column i is clbit i.
-        """
-        shots = [check_count("shots", count, minimum=0) for _, count in wanted]
-        distinct = {id(circuit): circuit for circuit, _ in wanted}
-        ready = {key: self._transpile(circuit) for key, circuit in distinct.items()}
-        circuits = [ready[id(circuit)] for circuit, _ in wanted]
-        for place in np.flatnonzero(np.array(shots) == 0).tolist():
-            yield place, np.zeros((0, circuits[place].num_clbits), np.uint8)
-        parts: dict[int, list[Bits]] = {}
-        while any(shots):
-            self.check(circuits, rng)
-            for job in plan_jobs(shots, self.traits.limits):
-                runs = self.run_now([circuits[place] for place in job.positions], job.shots, rng)
-                for place, bits in zip(job.positions, runs, strict=True):
-                    parts.setdefault(place, []).append(bits)
-                    shots[place] -= len(bits)
-                    if len(bits) and not shots[place]:
-                        yield place, np.concatenate(parts.pop(place))
+    def run(self, circuit: QuantumCircuit, shots: int, rng: np.random.Generator) -> Bits:
+        """Transpile a circuit and get all its shots, as bits in which column i is clbit i."""
+        if self.pass_manager is not None:
+            circuit = self.pass_manager.run(circuit)
+        self.check([circuit], rng)
+        parts: list[Bits] = []
+        while shots:
+            parts += self.run_now([circuit], shots, rng)
+            shots -= len(parts[-1])
+        return np.concatenate(parts)
 
     def run_now(
         self, circuits: Sequence[QuantumCircuit], shots: int, rng: np.random.Generator
     ) -> list[Bits]:
         """Run circuits that fit the back end and had `check`, and wait for their bits."""
         parts: list[list[Bits]] = [[] for _ in circuits]
-        # Usually one job, but a folder's may have been planned for another sampler.
+        # A folder's job may have been planned for another sampler, and be too large for this one.
         for job in plan_jobs([shots] * len(circuits), self.traits.limits):
             runs = self._run_job([circuits[place] for place in job.positions], job.shots, rng)
             for place, bits in zip(job.positions, runs, strict=True):
@@ -139,9 +125,10 @@ class SamplerRunner:
     ) -> Any:
         """Submit a job within the limits, whose circuits fit the back end and had `check`."""
         traits = self.traits
-        ready = {id(circuit): circuit for circuit in circuits}
-        for key, circuit in ready.items():
-            ready[key] = purified(registered(circuit)) if traits.pure else registered(circuit)
+        distinct = {id(circuit): circuit for circuit in circuits}
+        ready = {key: registered(circuit) for key, circuit in distinct.items()}
+        if traits.pure:
+            ready = {key: purified(circuit) for key, circuit in ready.items()}
         sent = [ready[id(circuit)] for circuit in circuits]
         return traits.start(sent, max(shots, traits.limits.min_shots), rng)
 
@@ -168,9 +155,6 @@ class SamplerRunner:
             )
         return runs
 
-    def _transpile(self, circuit: QuantumCircuit) -> QuantumCircuit:
-        return circuit if self.pass_manager is None else self.pass_manager.run(circuit)
-
     def _run_job(
         self, circuits: Sequence[QuantumCircuit], shots: int, rng: np.random.Generator
     ) -> list[Bits]:
@@ -181,7 +165,7 @@ class SamplerRunner:
             cancel(job)
             raise
 
-    def _toss(self, coin: QuantumCircuit, size: int, rng: np.random.Generator) -> Iterable[str]:
+    def _toss(self, coin: QuantumCircuit, size: int, rng: np.random.Generator) -> list[str]:
         tosses = [""] * size
         while (shortest := min(map(len, tosses))) < probe.TOSSES:
             shots = min(probe.TOSSES - shortest, self.traits.limits.max_shots)

@@ -31,9 +31,6 @@ _LONGEST_SHARED_RUN = 2_000
 # seldom pays to cut a run into pieces to save a job.
 _SIMULATED_JOB_COST = 2
 
-# Under one seed, the circuits of a job would share a random stream.
-_SOLO = Limits(max_circuits=1)
-
 
 class Traits(NamedTuple):
     """What is known of a sampler. The defaults are the safest guess.
@@ -223,7 +220,8 @@ def _of_runtime(sampler: Any) -> Traits:
         options.simulator.seed_simulator = _seed(rng, seed)
         return _start(type(sampler)(sampler.mode or backend, options), circuits, shots, rng)
 
-    return traits._replace(start=start, limits=_SOLO)
+    # Under one seed, the circuits of a job would share a random stream.
+    return traits._replace(start=start, limits=Limits(max_circuits=1))
 
 
 def _start(
