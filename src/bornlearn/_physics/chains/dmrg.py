@@ -1,4 +1,4 @@
-"""The ground states of `exact` as matrix product states, found by TeNPy."""
+"""The ground states of `diagonalising` as matrix product states, found by TeNPy."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
@@ -71,8 +71,10 @@ def _solve(state: Any, terms: Iterable[_Term], *, ring: bool) -> list[Complex]:
         "diag_method": "lanczos",
     }
     if ring:
-        # Updates of two neighbours cannot by themselves entangle the two ends.
-        options |= {"mixer": True, "mixer_params": {"disable_after": 2}}
+        # Updates of two neighbours cannot by themselves entangle the two ends. What a weak mixer
+        # leaves out of that entanglement takes many further sweeps to grow.
+        mixing = {"amplitude": 1e-2, "decay": 10, "disable_after": 2}
+        options |= {"mixer": True, "mixer_params": mixing}
     model = tenpy.MPOModel(lattice, couplings.calc_H_MPO())
     engine = tenpy.TwoSiteDMRGEngine(state, model, options)
     with one_blas_thread():
