@@ -105,9 +105,7 @@ def test_stabilizer_inner_products_carry_their_phases(n):
     for k in range(24):
         state = random_state(n, rng, lost=k % 4 == 0)
         parts = overlaps.pure_states(state)
-        rows = np.zeros((len(parts), 2**n), complex)
-        for part, row in zip(parts, rows, strict=True):
-            part.write(row)
+        rows = overlaps.amplitudes(parts, n)
         assert np.allclose(slow.outer(rows).mean(axis=0), slow.stabilized(state.names(), n))
         pure += parts
         vectors += list(rows)

@@ -39,7 +39,7 @@ def test_commuting_costs_give_the_classical_rule():
 
 @pytest.mark.parametrize("steps", [1, 7, 2000])
 @pytest.mark.parametrize("rank", [1, 3, None])
-def test_stopping_early_keeps_the_povm_and_the_bound_valid(rank, steps):
+def test_stopping_early_keeps_the_povm_and_the_bound_valid(rank, steps, monkeypatch):
     rng = np.random.default_rng(0)
     if rank:
         densities = [slow.outer(slow.random_vectors(rank, 3, rng)).mean(axis=0) for _ in range(4)]
@@ -47,9 +47,10 @@ def test_stopping_early_keeps_the_povm_and_the_bound_valid(rank, steps):
     else:
         costs = rng.normal(size=(4, 8, 8)) + 1j * rng.normal(size=(4, 8, 8))
         costs = (costs + costs.conj().swapaxes(1, 2)) / 50
-    effects, value, lower = best_povm(costs, max_steps=steps)
-    assert_valid(effects, value, costs)
     _, best, proven = best_povm(costs)
+    monkeypatch.setattr("bornlearn._physics.dense.discrimination.MAX_STEPS", steps)
+    effects, value, lower = best_povm(costs)
+    assert_valid(effects, value, costs)
     assert lower <= best
     assert proven <= value
     assert best - proven < 1e-6

@@ -110,29 +110,18 @@ def test_cheapest_partition_matches_brute_force(seed):
     rng = np.random.default_rng(seed)
     n = int(rng.integers(1, 9))
     conflicts = random_graph(rng, n, rng.random())
-    sizes = (10 ** (rng.random(n) * rng.choice([0, 1, 9]))).astype(int).tolist()
+    sizes = [int(rng.choice([1, 2, 1000]))] * n
     epsilon, delta = rng.choice([0.05, 0.9]), rng.choice([0.05, 0.9])
-    groups = lists(cheapest_partition(conflicts, sizes, epsilon=epsilon, delta=delta))
+    groups = lists(cheapest_partition(conflicts, sizes[0], epsilon, delta))
     assert reference.is_valid(groups, n, lambda u, v: conflicts[u, v])
     lowest = reference.lowest_cost(conflicts, sizes, epsilon, delta)
     assert reference.theorem_2(groups, sizes, epsilon, delta) == lowest
 
 
-def test_the_fewest_groups_are_not_always_cheapest():
-    path = np.eye(4, k=1, dtype=bool) | np.eye(4, k=-1, dtype=bool)
-    groups = cheapest_partition(path, [10**6, 1, 1, 10**6], epsilon=0.05, delta=0.05)
-    assert lists(groups) == [[0, 3], [1], [2]]
-
-
 @pytest.mark.parametrize(
-    ("conflicts", "sizes", "message"),
-    [
-        (np.zeros((MAX_EXACT + 1,) * 2), [1] * (MAX_EXACT + 1), "past the limit"),
-        ([[0, 1], [0, 0]], [1, 1], "symmetric"),
-        ([[0]], [0], "sizes"),
-        ([[0]], [1, 1], "sizes"),
-    ],
+    ("conflicts", "message"),
+    [(np.zeros((MAX_EXACT + 1,) * 2), "past the limit"), ([[0, 1], [0, 0]], "symmetric")],
 )
-def test_cheapest_partition_refuses(conflicts, sizes, message):
+def test_cheapest_partition_refuses(conflicts, message):
     with pytest.raises(ValueError, match=message):
-        cheapest_partition(conflicts, sizes, epsilon=0.1, delta=0.1)
+        cheapest_partition(conflicts, 1, 0.1, 0.1)

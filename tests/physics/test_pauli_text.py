@@ -4,11 +4,13 @@ import stim
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bornlearn._physics.pauli.parsing import parse_paulis
+from bornlearn._physics.pauli.parsing import parse_paulis, parse_texts
 
 
-def names(strings, **options):
-    return parse_paulis(strings, **options).names()
+def names(strings, **width):
+    if width:
+        return parse_texts(strings, "strings[{}]".format, **width).names()
+    return parse_paulis(strings).names()
 
 
 @given(st.sampled_from([1, 2, 64, 65, 130]), st.integers(0, 99))
@@ -58,7 +60,7 @@ def test_spellings():
 )
 def test_errors_name_the_place(strings, options, message):
     with pytest.raises(ValueError, match=message):
-        parse_paulis(strings, **options)
+        names(strings, **options)
 
 
 def test_qiskit():

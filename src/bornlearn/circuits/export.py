@@ -72,11 +72,10 @@ def _with_safe_names(circuit: QuantumCircuit) -> QuantumCircuit:
     gates = get_standard_gate_name_mapping()
     if all(register.name not in gates for register in circuit.qregs):
         return circuit
+    names = [f"{each.name}_qubits" if each.name in gates else each.name for each in circuit.qregs]
     registers = [
-        QuantumRegister(
-            name=f"{each.name}_qubits" if each.name in gates else each.name, bits=each[:]
-        )
-        for each in circuit.qregs
+        QuantumRegister(name=name, bits=list(each))
+        for name, each in zip(names, circuit.qregs, strict=True)
     ]
     renamed = QuantumCircuit(list(circuit.qubits), list(circuit.clbits), *registers, *circuit.cregs)
     return renamed.compose(circuit, copy=False)

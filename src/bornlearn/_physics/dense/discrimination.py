@@ -5,20 +5,16 @@ import numpy as np
 from bornlearn._arrays import Complex
 from bornlearn._physics.blas import one_blas_thread
 
+TOLERANCE = 1e-7
+"""More than two labels take an iteration, until ``value - lower`` is this share of the costs."""
+MAX_STEPS = 2000
+
 
 @one_blas_thread()
-def best_povm(
-    costs: Complex, *, tolerance: float = 1e-7, max_steps: int = 2000
-) -> tuple[Complex, float, float]:
+def best_povm(costs: Complex) -> tuple[Complex, float, float]:
     """Minimise Σ_k tr(effects[k] costs[k]) over POVMs.
 
-    Parameters
-    ----------
-    costs : array of shape (labels, d, d)
-        Hermitian, and not necessarily positive.
-    tolerance, max_steps
-        More than two labels take an iteration, which stops when ``value - lower`` is at most
-        ``tolerance`` times the costs' scale, or after ``max_steps``.
+    The costs, of shape (labels, d, d), are Hermitian and need not be positive.
 
     Returns
     -------
@@ -31,7 +27,7 @@ def best_povm(
     """
     costs = _hermitian(np.asarray(costs, np.complex128))
     if len(costs) > 2:
-        return _iterate(costs, tolerance, max_steps)
+        return _iterate(costs)
     values, basis = np.linalg.eigh(costs[0] - costs[-1])
     sides = [basis[:, values <= 0], basis[:, values > 0]][: len(costs)]
     value = float(np.trace(costs[-1]).real + values[values <= 0].sum())
@@ -70,7 +66,7 @@ def _lower_bound(costs: Complex, effects: Complex) -> float:
     return float(np.trace(dual).real - rounding)
 
 
-def _iterate(costs: Complex, tolerance: float, max_steps: int) -> tuple[Complex, float, float]:
+def _iterate(costs: Complex) -> tuple[Complex, float, float]:
     """Iterate R_k ← S^(-1/2) G_k R_k, with momentum, for effects R_k R_k† and gains G_k ≥ 0."""
     m, d, _ = costs.shape
     # Any ceiling above all the costs gives the same optimum; a low one converges sooner.
@@ -86,18 +82,18 @@ def _iterate(costs: Complex, tolerance: float, max_steps: int) -> tuple[Complex,
 
     roots = np.tile(np.eye(d, dtype=np.complex128), m) / np.sqrt(m)
     before, gain_before, streak, lower = np.zeros_like(roots), -np.inf, 0, -np.inf
-    for step in range(1, max_steps + 1):
+    for step in range(1, MAX_STEPS + 1):
         pulled = (gains @ split(roots)).swapaxes(0, 1).reshape(d, m * d)
         gain = np.vdot(roots, pulled).real
         streak = streak + 1 if gain >= gain_before else 0
         push = max(streak - 1, 0) / (streak + 2)
         roots = _normalise(pulled + push * (pulled - before))
         before, gain_before = pulled, gain
-        if step % 20 == 0 or step == max_steps:
+        if step % 20 == 0 or step == MAX_STEPS:
             parts = split(_normalise(roots))
             effects = _hermitian(parts @ _dagger(parts))
             value = float(np.vdot(effects, costs).real)
             lower = max(lower, _lower_bound(costs, effects))
-            if value - lower <= tolerance * scale or not scale:
+            if value - lower <= TOLERANCE * scale or not scale:
                 break
     return effects, value, lower

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from bornlearn._arrays import Floats, Integers, Mask
-from bornlearn._checks import check_fraction, check_limit
+from bornlearn._checks import check_limit
 from bornlearn._kernels import kernel
 from bornlearn._physics.pauli.colouring import Graph, colour
 from bornlearn._physics.pauli.strings import Paulis, pack_bits
@@ -22,27 +22,18 @@ def group_paulis(paulis: Paulis, *, qubit_wise: bool = False) -> list[Integers]:
     They are not always the fewest. Up to 65,536 strings there are never more than from the
     largest-first colouring that Qiskit and PennyLane use by default.
 
-    Parameters
-    ----------
-    paulis : Paulis
-        Any strings. Signs play no part, and repeats and identities are kept.
-    qubit_wise : bool
-        Whether members must commute on every single qubit, so that no entangling gate is needed.
-
-    Returns
-    -------
-    list of int64 arrays
-        Row numbers, ascending within a group, with the groups in order of their first rows.
-        The result is the same on every machine.
+    With ``qubit_wise`` they commute on every single qubit, so that no entangling gate is needed.
+    Signs play no part, and repeats and identities are kept. Rows ascend within a group, and the
+    groups come in order of their first rows. The result is the same on every machine.
     """
     x, z = paulis.x, paulis.z
     if qubit_wise:
         # X clashes with whatever has a z bit, Z with whatever has an x bit, Y with X and Z.
-        graph = Graph(np.hstack([x & ~z, z & ~x, x & z]), np.hstack([z, x, x ^ z]), parity=False)
+        terms, marks = np.hstack([x & ~z, z & ~x, x & z]), np.hstack([z, x, x ^ z])
     else:
-        graph = Graph(np.hstack([x, z]), np.hstack([z, x]), parity=True)
-    terms, marks = np.ascontiguousarray(graph.terms), np.ascontiguousarray(graph.marks)
-    return _in_order(colour(Graph(terms, marks, graph.parity)))
+        terms, marks = np.hstack([x, z]), np.hstack([z, x])
+    graph = Graph(np.ascontiguousarray(terms), np.ascontiguousarray(marks), parity=not qubit_wise)
+    return _in_order(colour(graph))
 
 
 def group_graph(conflicts: ArrayLike) -> list[Integers]:
@@ -52,40 +43,19 @@ def group_graph(conflicts: ArrayLike) -> list[Integers]:
     return _in_order(colour(Graph(identity, pack_bits(matrix), parity=False)))
 
 
-def cheapest_partition(
-    conflicts: ArrayLike, sizes: ArrayLike, *, epsilon: float, delta: float
-) -> list[Integers]:
-    """The partition that minimises Σ_r ceil(8/ε² · ln(2·m·size_r/δ)) over its m groups.
+def cheapest_partition(conflicts: Mask, size: int, epsilon: float, delta: float) -> list[Integers]:
+    """Like `group_graph`, but the partition that minimises Σ_r ceil(8/ε² · ln(2·m·size_r/δ)).
 
-    The fewest groups are not always the cheapest, so each m is solved in turn by dynamic
-    programming over subsets, until a lower bound rules out all larger m.
-
-    Parameters
-    ----------
-    conflicts : bool array of shape (n, n)
-        Symmetric, with n at most `MAX_EXACT`.
-    sizes : int array of shape (n,)
-        How many candidates each vertex stands for.
-    epsilon, delta : float
-        The accuracy and the chance of failure.
-
-    Returns
-    -------
-    list of int64 arrays
-        The vertices of each group, ordered as by `group_paulis`.
+    There are m groups, and each vertex adds ``size`` candidates to its own. Each m is solved in
+    turn by dynamic programming over subsets, until a lower bound rules out all larger m.
     """
-    scale = 8 / check_fraction("epsilon", epsilon) ** 2
-    delta = check_fraction("delta", delta)
-    matrix, counts = _checked_conflicts(conflicts), np.asarray(sizes)
-    n = len(matrix)
+    scale, n = 8 / epsilon**2, len(conflicts)
     check_limit("the number of vertices", n, MAX_EXACT, "use a greedy partition")
-    if counts.shape != (n,) or not np.all(counts >= 1):
-        raise ValueError(f"sizes must be {n} counts of at least 1, got {sizes!r}")
-    neighbours = matrix @ (1 << np.arange(n))
-    totals = _subset_sizes(neighbours, counts)
+    neighbours = _checked_conflicts(conflicts) @ (1 << np.arange(n))
+    totals = size * _subset_sizes(neighbours)
     lowest, best = math.inf, []
     for m in range(1, n + 1):
-        if scale * np.log(2 * m * np.sort(counts)[:m].astype(float) / delta).sum() > lowest:
+        if scale * m * np.log(2 * m * size / delta) > lowest:
             break
         costs = np.ceil(scale * np.log(2 * m * totals / delta))
         cost, subsets = _cheapest_split(neighbours, costs, m, lowest)
@@ -106,12 +76,12 @@ def _in_order(groups: Iterable[Integers]) -> list[Integers]:
     return sorted((np.sort(group) for group in groups), key=lambda group: group.item(0))
 
 
-def _subset_sizes(neighbours: Integers, counts: NDArray[np.generic]) -> Floats:
-    """The candidates in each subset of vertices, or infinity where it is no valid group."""
+def _subset_sizes(neighbours: Integers) -> Floats:
+    """The number of vertices in each subset, or infinity where it is no valid group."""
     totals = np.zeros(1)
-    for mask, count in zip(neighbours, counts.tolist(), strict=True):
+    for mask in neighbours:
         clashes = np.arange(len(totals)) & mask
-        totals = np.concatenate([totals, np.where(clashes, np.inf, totals + count)])
+        totals = np.concatenate([totals, np.where(clashes, np.inf, totals + 1)])
     totals[0] = np.inf
     return totals
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bornlearn._arrays import Bits, Mask
-from bornlearn._checks import check_count, check_limit
+from bornlearn._checks import check_limit
 from bornlearn._physics.pauli.strings import LETTERS, Paulis, n_words, pack_bits
 
 MAX_PAULI_QUBITS = 100_000
@@ -30,26 +30,15 @@ _CODES = bytes(LETTERS.find(chr(byte).upper()) % 256 if byte < 128 else 255 for 
 _DIGITS = bytes(byte if chr(byte) in "0123456789" else ord(" ") for byte in range(256))
 
 
-def parse_paulis(strings: Any, *, n_qubits: int | None = None) -> Paulis:
-    """Read Pauli strings.
+def parse_paulis(strings: Any) -> Paulis:
+    """Read Pauli strings, as wide as the dense ones or else as the highest index needs.
 
-    Parameters
-    ----------
-    strings : iterable
-        Dense text (``"-XIZ"``, qubit 0 rightmost), sparse text (``"Z0 X2"``), or objects of
-        Qiskit, Stim or PennyLane, whose qubit or wire q becomes qubit q. A sum gives a row for
-        each term. Coefficients are dropped, except that a lone term times −1 is a negative string.
-    n_qubits : int, optional
-        The width. By default that of the dense strings, or else the highest index plus one.
-
-    Returns
-    -------
-    Paulis
+    They may be dense text (``"-XIZ"``, qubit 0 rightmost), sparse text (``"Z0 X2"``), or objects of
+    Qiskit, Stim or PennyLane, whose qubit or wire q becomes qubit q. A sum gives a row for each
+    term. Coefficients are dropped, except that a lone term times −1 is a negative string.
     """
-    if n_qubits is not None:
-        n_qubits = check_count("n_qubits", n_qubits)
     listed = getattr(strings, "paulis", strings)
-    if hasattr(listed, "to_labels") and len(listed) > 1 and n_qubits in (None, listed.num_qubits):
+    if hasattr(listed, "to_labels") and len(listed) > 1:
         phases = np.asarray(listed.phase)
         if not np.any(phases % 2):
             return Paulis(listed.num_qubits, pack_bits(listed.x), pack_bits(listed.z), phases == 2)
@@ -57,14 +46,14 @@ def parse_paulis(strings: Any, *, n_qubits: int | None = None) -> Paulis:
         strings = [strings]
     items = list(strings)
     if set(map(type, items)) <= {str, np.str_}:
-        return parse_texts(items, "strings[{}]".format, n_qubits=n_qubits)
+        return parse_texts(items, "strings[{}]".format)
     rows = [(text, i) for i, item in enumerate(items) for text in _texts(item, f"strings[{i}]")]
     texts = [text for text, _ in rows]
-    return parse_texts(texts, lambda row: f"strings[{rows[row][1]}]", n_qubits=n_qubits)
+    return parse_texts(texts, lambda row: f"strings[{rows[row][1]}]")
 
 
 def parse_texts(texts: list[str], place: Place, *, n_qubits: int | None = None) -> Paulis:
-    """`parse_paulis` for text alone, with ``place(row)`` naming a row in errors."""
+    """`parse_paulis` for text alone, of any given width. ``place(row)`` names a row in errors."""
     if not texts:
         raise ValueError("strings must hold at least one Pauli string, got none")
     texts = list(map(str.strip, texts))

@@ -6,6 +6,8 @@ import numpy as np
 
 from bornlearn._arrays import Bits, Integers
 
+_MAX_RANK = 8
+
 
 def _remainder(polynomial: int, divisor: int) -> int:
     while polynomial.bit_length() >= divisor.bit_length():
@@ -42,13 +44,13 @@ def ternary_digits(length: int) -> Integers:
     return np.arange(3**length)[:, None] // 3 ** np.arange(length) % 3
 
 
-def balanced_bases(n_qubits: int, strength: int, max_rank: int = 8) -> Bits | None:
+def balanced_bases(n_qubits: int, strength: int) -> Bits | None:
     """Product bases in which any ``strength`` qubits take all their letters equally often.
 
-    Returns letter codes of shape (3**rank, n_qubits), or None if ``max_rank`` is too small. The
+    Returns letter codes of shape (3**rank, n_qubits), or None if the rank would be too high. The
     bases are the words of a ternary linear code, any ``strength`` columns of which are independent.
     """
-    for rank in range(min(strength, n_qubits), max_rank + 1):
+    for rank in range(min(strength, n_qubits), _MAX_RANK + 1):
         words = ternary_digits(rank)
         place = 3 ** np.arange(rank)
         # terms[v]: the fewest chosen columns that combine to v, capped at `strength`.

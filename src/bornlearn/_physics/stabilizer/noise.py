@@ -104,9 +104,7 @@ def propagate(channels: Sequence[Channel], gates: Gates, width: int, kept: list[
                 x[qubit] |= (code & 1) << e
                 z[qubit] |= (code >> 1) << e
         push(gates[done:], x, z)
-        letters = unpack_bits(x[kept, None], len(block)) + 2 * unpack_bits(
-            z[kept, None], len(block)
-        )
-        moved[first : first + 64] = letters.T
+        x_bits, z_bits = (unpack_bits(part[kept, None], len(block)) for part in (x, z))
+        moved[first : first + 64] = (x_bits + 2 * z_bits).T
     chances = np.concatenate([channel.chances for channel in channels])
     return Noise(Paulis.from_codes(moved), chances, starts)

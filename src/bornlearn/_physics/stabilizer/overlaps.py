@@ -34,14 +34,17 @@ class PureState(NamedTuple):
     point: int
     moves: list[_String]
 
-    def write(self, vector: Complex) -> None:
-        """Put the amplitudes into a vector of zeros."""
-        points, amplitudes = np.array([self.point]), np.array([0.5 ** (len(self.moves) / 2) + 0j])
-        for x, z, turns in self.moves:
+
+def amplitudes(states: Sequence[PureState], n_qubits: int) -> Complex:
+    """The states as vectors, a row for each."""
+    vectors = np.zeros((len(states), 1 << n_qubits), np.complex128)
+    for vector, (point, moves) in zip(vectors, states, strict=True):
+        points, values = np.array([point]), np.array([0.5 ** (len(moves) / 2) + 0j])
+        for x, z, turns in moves:
             phases = 1j ** (turns & 3) * (-1.0) ** np.bitwise_count(points & z)
-            points = np.append(points, points ^ x)
-            amplitudes = np.append(amplitudes, amplitudes * phases)
-        vector[points] = amplitudes
+            points, values = np.append(points, points ^ x), np.append(values, values * phases)
+        vector[points] = values
+    return vectors
 
 
 def pure_states(generators: Paulis) -> list[PureState]:
@@ -116,7 +119,8 @@ def _mean_phase(linear: list[int], links: list[int]) -> complex:
         # Modulo 4, the parity of some bits is their sum minus twice their pairwise products.
         for k in _members(mask):
             linear[k] += factor
-            links[k] ^= (mask ^ 1 << k) * (factor & 1)
+            if factor & 1:
+                links[k] ^= mask ^ 1 << k
 
     mean, alive = 1 + 0j, (1 << len(linear)) - 1
     while alive:

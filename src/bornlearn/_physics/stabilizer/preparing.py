@@ -18,7 +18,7 @@ from bornlearn._physics.preparation import MAX_BRANCHES, Condition, Preparation,
 from bornlearn._physics.stabilizer import clifford
 from bornlearn._physics.stabilizer import generators as stabilizer
 from bornlearn._physics.stabilizer.noise import Channel, Noise, propagate
-from bornlearn._physics.stabilizer.overlaps import pure_states
+from bornlearn._physics.stabilizer.overlaps import amplitudes, pure_states
 from bornlearn._physics.stabilizer.recognition import clifford_gates, pauli_errors
 
 _MAX_NOISY_QUBITS = 6
@@ -63,11 +63,8 @@ def as_vectors(branches: Sequence[Branch]) -> Complex:
     for generators, weight in _noiseless(branches, min(size, most)):
         held += 1 << (n - len(generators.x))
         check_limit("the number of vectors in a mixture", held, most, "use fewer qubits")
-        states = pure_states(generators)
-        vectors = np.zeros((len(states), size), np.complex128)
-        for vector, state in zip(vectors, states, strict=True):
-            state.write(vector)
-        rows.append(vectors * np.sqrt(weight / len(states)))
+        vectors = amplitudes(pure_states(generators), n)
+        rows.append(vectors * np.sqrt(weight / len(vectors)))
         if held > 4 * size:
             rows = [compress(np.concatenate(rows))]
             held = len(rows[0])

@@ -73,24 +73,18 @@ def clifford_gates(matrix: Complex, qubits: Sequence[int]) -> list[tuple[int, in
 def _clifford_gates(entries: bytes, size: int) -> tuple[tuple[int, int, int], ...] | None:
     unitary = np.frombuffer(entries, np.complex128).reshape(size, size)
     index, bits = np.arange(size), [1 << q for q in range(size.bit_length() - 1)]
-    xs = as_paulis(unitary[:, index ^ bit] @ unitary.conj().T for bit in bits)
-    zs = xs and as_paulis(unitary * np.where(index & bit, -1, 1) @ unitary.conj().T for bit in bits)
-    if xs is None or zs is None:
+    # Stim would round a matrix that is only nearly Clifford, so test the images of X and Z first.
+    after = [unitary[:, index ^ bit] for bit in bits]
+    after += [unitary * np.where(index & bit, -1, 1) for bit in bits]
+    if as_paulis(each @ unitary.conj().T for each in after) is None:
         return None
-    tableau = stim.Tableau.from_conjugated_generators(xs=_stim_strings(xs), zs=_stim_strings(zs))
+    tableau = stim.Tableau.from_unitary_matrix(unitary, endian="little")
     gates = []
     for line in tableau.to_circuit("elimination").flattened():
         for group in line.target_groups():
             second = group[1].value if len(group) == 2 else -1
             gates.append((_STIM_KINDS[line.name], group[0].value, second))
     return tuple(gates)
-
-
-def _stim_strings(paulis: Paulis) -> list[stim.PauliString]:
-    return [
-        stim.PauliString(name.lstrip("-")[::-1]) * (-1 if name[0] == "-" else 1)
-        for name in paulis.names()
-    ]
 
 
 def measuring_gates(unitary: Complex) -> Gates | None:

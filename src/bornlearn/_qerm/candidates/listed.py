@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bornlearn._arrays import Floats, Integers, Mask
-from bornlearn._physics.pauli.grouping import MAX_EXACT, cheapest_partition
+from bornlearn._arrays import Floats, Integers
+from bornlearn._physics.pauli.grouping import MAX_EXACT
 from bornlearn._qerm.candidates.base import Candidates
 from bornlearn._qerm.candidates.readouts import Readout
 from bornlearn._qerm.labels import check_loss
@@ -192,12 +192,6 @@ class Listed(Candidates):
         self.check_width(ensemble.n_qubits)
         bound = self.for_labels(ensemble.labels)
         return bound.risks(ensemble, check_loss(loss, len(ensemble.labels))).clip(0, 1)
-
-
-def exact_groups(conflicts: Mask, size: int, epsilon: float, delta: float) -> list[Integers]:
-    """The optimal groups of a small class whose vertices each stand for ``size`` candidates."""
-    sizes = np.full(len(conflicts), size)
-    return cheapest_partition(conflicts, sizes, epsilon=epsilon, delta=delta)
 
 
 def places_by_key(keys: NDArray[Any]) -> list[Integers]:

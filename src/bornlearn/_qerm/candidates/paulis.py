@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bornlearn._arrays import Floats, Integers, Mask, Words
 from bornlearn._checks import check_count, check_limit
-from bornlearn._physics.pauli.grouping import MAX_EXACT, group_paulis
+from bornlearn._physics.pauli.grouping import MAX_EXACT, cheapest_partition, group_paulis
 from bornlearn._physics.pauli.parsing import parse_paulis
 from bornlearn._physics.pauli.strings import Paulis, n_words
 from bornlearn._physics.pauli.unbiased_bases import balanced_bases, ternary_digits, unbiased_groups
@@ -22,7 +22,6 @@ from bornlearn._qerm.candidates.listed import (
     Leeway,
     Listed,
     Partition,
-    exact_groups,
     places_by_key,
 )
 from bornlearn._qerm.candidates.pauli_cover import greedy_cover
@@ -90,7 +89,7 @@ class PauliClass(Listed):
 
     def _split(self, qubit_wise: bool, epsilon: float, delta: float) -> Partition:
         if len(self.strings.x) <= MAX_EXACT:
-            groups = exact_groups(self._conflicts(qubit_wise), self.n_signs, epsilon, delta)
+            groups = cheapest_partition(self._conflicts(qubit_wise), self.n_signs, epsilon, delta)
         elif self.complete:
             groups = _split_all(self.strings, qubit_wise)
         else:

@@ -11,10 +11,10 @@ from bornlearn._checks import check_limit
 from bornlearn._physics.blas import one_blas_thread
 from bornlearn._physics.dense import commuting
 from bornlearn._physics.pauli.covering import commuting_subset
-from bornlearn._physics.pauli.grouping import MAX_EXACT, group_graph
+from bornlearn._physics.pauli.grouping import MAX_EXACT, cheapest_partition, group_graph
 from bornlearn._physics.pauli.strings import Paulis
 from bornlearn._physics.walsh import pauli_traces, paulis_by_number
-from bornlearn._qerm.candidates.listed import Listed, Partition, exact_groups
+from bornlearn._qerm.candidates.listed import Listed, Partition
 from bornlearn._qerm.candidates.readouts import TableReadout
 from bornlearn._qerm.settings import MatrixSetting, Setting, pauli_setting
 
@@ -51,8 +51,10 @@ class PovmClass(Listed):
             conflicts = self._product_conflicts()
         else:
             conflicts = commuting.conflict_matrix(self.effects)
-        small = len(self) <= MAX_EXACT
-        proposed = exact_groups(conflicts, 1, epsilon, delta) if small else group_graph(conflicts)
+        if len(self) <= MAX_EXACT:
+            proposed = cheapest_partition(conflicts, 1, epsilon, delta)
+        else:
+            proposed = group_graph(conflicts)
         groups, slack = [], 0.0
         for group in proposed:
             error = self._basis(group)[1] if len(group) > 1 else 0.0

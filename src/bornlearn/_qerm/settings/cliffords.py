@@ -136,5 +136,4 @@ def basis_codes(bases: Sequence[str]) -> Bits:
 
 def product_settings(codes: Bits) -> list[Setting]:
     """A setting for each row of `basis_codes`."""
-    letters = np.frombuffer(LETTERS.encode(), np.uint8)[codes[:, ::-1]]
-    return [ProductSetting(row.tobytes().decode()) for row in letters]
+    return [ProductSetting(name) for name in Paulis.from_codes(codes).names()]

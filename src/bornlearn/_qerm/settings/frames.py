@@ -34,11 +34,11 @@ class Frame:
             self.settings = [pauli_setting(paulis_by_number(row, n_qubits)) for row in generators]
         strings = paulis_by_number(np.arange(self.dimension**2), n_qubits)
         self._strings = np.zeros((len(self.settings), self.dimension), np.int64)
-        self.n_signs = np.zeros(self._strings.shape)
+        self._signs = np.zeros(self._strings.shape)
         for place, setting in enumerate(self.settings):
             rows, masks, flips = setting.read(strings)
             self._strings[place, masks[:, 0]] = rows
-            self.n_signs[place, masks[:, 0]] = 1 - 2 * flips
+            self._signs[place, masks[:, 0]] = 1 - 2 * flips
         self._gains = len(self.settings) / np.bincount(self._strings.ravel())[self._strings]
         self._places = {setting: place for place, setting in enumerate(self.settings)}
 
@@ -62,19 +62,19 @@ class Frame:
 
     def on_projectors(self, matrices: Complex) -> Floats:
         """tr(M Π) for each outcome's projector Π. (..., d, d) in, (..., bases, outcomes) out."""
-        return self._traces(matrices, self.n_signs)
+        return self._traces(matrices, self._signs)
 
     def on_snapshots(self, matrices: Complex) -> Floats:
         """Like `on_projectors`, for each outcome's snapshot."""
-        return self._traces(matrices, self.n_signs * self._gains)
+        return self._traces(matrices, self._signs * self._gains)
 
     def sum_projectors(self, weights: Floats) -> Complex:
         """Σ weight · Π. (..., bases, outcomes) in, (..., d, d) out."""
-        return self._sum(weights, self.n_signs)
+        return self._sum(weights, self._signs)
 
     def sum_snapshots(self, weights: Floats) -> Complex:
         """Like `sum_projectors`, for snapshots."""
-        return self._sum(weights, self.n_signs * self._gains)
+        return self._sum(weights, self._signs * self._gains)
 
     def _traces(self, matrices: Complex, factors: Floats) -> Floats:
         return walsh(pauli_traces(matrices)[..., self._strings] * factors) / self.dimension

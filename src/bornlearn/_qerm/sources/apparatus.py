@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from bornlearn._arrays import Bits
 from bornlearn._checks import check_count
-from bornlearn._qerm.labels import check_weights, encode_labels
+from bornlearn._qerm.labels import check_weights
 from bornlearn._qerm.loop.requests import Request
 from bornlearn._qerm.preparations import Preparations
 from bornlearn._qerm.settings import Setting
-from bornlearn._qerm.sources.base import Delivery, Identity, Job, Source
+from bornlearn._qerm.sources.base import Delivery, Identity, Job, Source, label_each
 from bornlearn._qerm.sources.describing import described
 from bornlearn._qerm.sources.readout import Readout, read_answer
 from bornlearn._qerm.sources.runs import counts_of, shuffled_runs
@@ -84,13 +84,8 @@ class Apparatus(Source):
             raise ValueError(f"name must be some text, got {name!r:.80}")
         self._given, self._measure, self.name = list(preparations), measure, name
         self.n_qubits = check_count("n_qubits", n_qubits)
-        self.labels, label_of = encode_labels(labels)
         size = len(self._given)
-        if len(label_of) != size:
-            raise ValueError(
-                f"labels must have one entry for each of the {size} preparations, "
-                f"got {len(label_of)}"
-            )
+        self.labels, label_of = label_each(labels, size, "preparations")
         scope = f"these {size:,} preparations, as the apparatus makes them"
         self.preparations = Preparations(label_of, check_weights(weights, size), scope)
         self.priors = self.preparations.priors

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bornlearn._arrays import Integers
 from bornlearn._qerm.counts import Counts
+from bornlearn._qerm.labels import encode_labels
 from bornlearn._qerm.loop.requests import Request
 from bornlearn._qerm.preparations import Preparations, Quota
 from bornlearn._qerm.settings import Setting
@@ -163,13 +165,13 @@ class InstantSource(Source):
         return Delivery([self.measure(request.setting, request.quota, rng) for request in asked])
 
 
-def runs_of(request: Request, preparations: Preparations, rng: np.random.Generator) -> list[Run]:
-    """A request as runs of single preparations, for a source that cannot draw states itself."""
-    quota = request.quota
-    # Only a folder of format version 1 leaves the states of such a source open.
-    if quota.by != "state":
-        quota = preparations.draw(request.shots, request.copies, rng, named=True)
-    return [
-        Run(request.id, (key,) if request.copies == 1 else divmod(key, len(preparations)), shots)
-        for key, shots in quota.shots.items()
-    ]
+def label_each(
+    labels: Any, size: int, things: str, *, name: str = "labels"
+) -> tuple[tuple[Any, ...], Integers]:
+    """`encode_labels`, for labels that must be one for each of ``size`` things."""
+    distinct, label_of = encode_labels(labels, name=name)
+    if len(label_of) != size:
+        raise ValueError(
+            f"{name} must have one entry for each of the {size} {things}, got {len(label_of)}"
+        )
+    return distinct, label_of

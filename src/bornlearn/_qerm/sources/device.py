@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bornlearn._qerm.labels import check_weights, encode_labels
+from bornlearn._qerm.labels import check_weights
 from bornlearn._qerm.loop.requests import Request
 from bornlearn._qerm.predictors.predictor import Predictor
 from bornlearn._qerm.preparations import Preparations
-from bornlearn._qerm.sources.base import Delivery, Identity, Job, Source
+from bornlearn._qerm.sources.base import Delivery, Identity, Job, Source, label_each
 from bornlearn._qerm.sources.runs import counts_of, shuffled_runs
 
 if TYPE_CHECKING:
@@ -95,12 +95,7 @@ class Device(Source):
         if one or not isinstance(circuits, Iterable):
             raise ValueError(f"circuits must be a list, got {type(circuits).__name__}")
         circuits = list(circuits)
-        self.labels, label_of = encode_labels(labels)
-        if len(label_of) != len(circuits):
-            raise ValueError(
-                f"labels must have one entry for each of the {len(circuits)} circuits, "
-                f"got {len(label_of)}"
-            )
+        self.labels, label_of = label_each(labels, len(circuits), "circuits")
         scope = f"these {len(circuits):,} circuits, as the device runs them"
         self.preparations = Preparations(label_of, check_weights(weights, len(circuits)), scope)
         self.priors = self.preparations.priors
@@ -180,9 +175,9 @@ class Device(Source):
         if self._runner.traits.local:
             return None
         sent = self._queue.submit(self._circuits(job, requests), job[0].shots, rng)
-        return (
-            sent if isinstance(sent, dict) else Delivery([], _jobs(job, sent.instead), sent.error)
-        )
+        if isinstance(sent, dict):
+            return sent
+        return Delivery([], _jobs(job, sent.instead), sent.error)
 
     def collect(
         self, job: Job, requests: Sequence[Request], ticket: Any, rng: np.random.Generator
@@ -205,10 +200,10 @@ class Device(Source):
         return self._queue.cancel(ticket)
 
     def _circuits(self, job: Job, requests: Sequence[Request]) -> list["QuantumCircuit"]:
-        measurements = {id: requests[id].circuit for id in {run.request for run in job}}
+        measurements = {asked: requests[asked].circuit for asked in {run.request for run in job}}
         joined = {
-            (id, rows): self._layouts.join(rows, measurements[id])
-            for id, rows in dict.fromkeys((run.request, run.preparations) for run in job)
+            (asked, rows): self._layouts.join(rows, measurements[asked])
+            for asked, rows in dict.fromkeys((run.request, run.preparations) for run in job)
         }
         return [joined[run.request, run.preparations] for run in job]
 

@@ -16,10 +16,10 @@ from bornlearn._physics.dense.shots import bell_probabilities
 from bornlearn._physics.dense.statevector import MAX_AMPLITUDES, check_dense, compress
 from bornlearn._physics.pauli.strings import Paulis
 from bornlearn._qerm.counts import Counts
-from bornlearn._qerm.labels import check_loss, check_weights, encode_labels, label_array
+from bornlearn._qerm.labels import check_loss, check_weights, label_array
 from bornlearn._qerm.preparations import Preparations, Quota
 from bornlearn._qerm.settings import Setting
-from bornlearn._qerm.sources.base import Identity, InstantSource
+from bornlearn._qerm.sources.base import Identity, InstantSource, label_each
 from bornlearn._qerm.sources.drawing import ShotDrawer
 from bornlearn._qerm.sources.sampled_risk import sample_risk
 from bornlearn._qerm.sources.single_use import States
@@ -84,12 +84,7 @@ class Ensemble(InstantSource):
                 "build an Ensemble with from_vectors, from_density_matrices, from_circuits or "
                 "from_mps"
             )
-        self.labels, self.label_of = encode_labels(labels)
-        if len(self.label_of) != len(bank):
-            raise ValueError(
-                f"labels must have one entry for each of the {len(bank)} states, "
-                f"got {len(self.label_of)}"
-            )
+        self.labels, self.label_of = label_each(labels, len(bank), "states")
         self.bank, self.weights = bank, check_weights(weights, len(bank))
         self.n_qubits, self.truncation = bank.n_qubits, bank.components.truncation
         self.shallow_only = bank.components.shallow_only

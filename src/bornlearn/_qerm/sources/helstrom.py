@@ -17,7 +17,7 @@ def limit_if_quick(source: Ensemble, loss: Floats, patience: float = 1) -> float
     # Two labels take one diagonalisation. More take many steps, each with a matrix for each.
     work = span**3 * (1 if n_labels == 2 else _STEPS * n_labels)
     work += states * span * source.bank.components.overlap_work()
-    with suppress(ValueError):
-        if work <= patience * _QUICK_WORK:
+    if work <= patience * _QUICK_WORK:
+        with suppress(ValueError):
             return source.best_risk(loss)
     return None

@@ -10,7 +10,7 @@ from bornlearn._physics.pauli.strings import pack_bits
 from bornlearn._qerm.counts import Counts, merged
 from bornlearn._qerm.loop.requests import Request
 from bornlearn._qerm.preparations import Preparations
-from bornlearn._qerm.sources.base import Run, runs_of
+from bornlearn._qerm.sources.base import Run
 
 MAX_ROUND_SHOTS = 10**9
 
@@ -31,7 +31,7 @@ def shuffled_runs(
     runs = [
         run._replace(shots=size)
         for request in requests
-        for run in runs_of(request, preparations, rng)
+        for run in _runs_of(request, preparations, rng)
         for size in (_spread(run.shots, request.min_shots) if spread else [run.shots])
     ]
     return [runs[place] for place in rng.permutation(len(runs))]
@@ -44,6 +44,18 @@ def counts_of(run: Run, bits: Bits, preparations: Preparations) -> Counts:
     states = np.full(len(bits), state)
     labels = preparations.label_keys(states, copies)
     return merged(Counts(labels, pack_bits(bits), np.ones(len(bits), np.int64), states))
+
+
+def _runs_of(request: Request, preparations: Preparations, rng: np.random.Generator) -> list[Run]:
+    """A request as runs of single preparations, for a source that cannot draw states itself."""
+    quota = request.quota
+    # Only a folder of format version 1 leaves the states of such a source open.
+    if quota.by != "state":
+        quota = preparations.draw(request.shots, request.copies, rng, named=True)
+    return [
+        Run(request.id, (key,) if request.copies == 1 else divmod(key, len(preparations)), shots)
+        for key, shots in quota.shots.items()
+    ]
 
 
 def _spread(shots: int, min_shots: int) -> list[int]:

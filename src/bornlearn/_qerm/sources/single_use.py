@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike
 
 from bornlearn._arrays import Integers, Mask, Words
 from bornlearn._qerm.counts import Counts
-from bornlearn._qerm.labels import encode_labels
 from bornlearn._qerm.loop.requests import Request
 from bornlearn._qerm.preparations import Quota
 from bornlearn._qerm.settings import Setting
-from bornlearn._qerm.sources.base import Identity, InstantSource, Job
+from bornlearn._qerm.sources.base import Identity, InstantSource, Job, label_each
 from bornlearn._qerm.states.bank import Bank
 
 
@@ -108,12 +107,7 @@ class StateBatch(InstantSource):
     """A source that hands out labelled `States` in a random order, each at most once."""
 
     def __init__(self, states: States, y: Any) -> None:
-        self.labels, self.label_of = encode_labels(y, name="y")
-        if len(self.label_of) != len(states):
-            raise ValueError(
-                f"y must have one label for each of the {len(states)} states, "
-                f"got {len(self.label_of)}"
-            )
+        self.labels, self.label_of = label_each(y, len(states), "states", name="y")
         states.check_unspent()
         self.n_qubits, self.shallow_only = states.n_qubits, states.shallow_only
         self.clifford_only = states.clifford_only

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from bornlearn._arrays import Complex
@@ -31,12 +32,8 @@ def bank_of_circuits(circuits: Sequence[Any], name: str) -> Bank:
             yield state
 
     if n > MAX_DENSITY_QUBITS:
-        states = []
-        for state in each(stabilizer_state):
-            if state is None:
-                break
-            states.append(state)
-        else:
+        states: list[Any] = list(takewhile(bool, each(stabilizer_state)))
+        if len(states) == len(recipes):
             return Bank.of_stabilizers(states)
     if n > MAX_DENSE_QUBITS or len(recipes) << n > MAX_AMPLITUDES:
         with errors_at(f"{len(recipes):,} states of {n} qubits are past the limit for vectors"):

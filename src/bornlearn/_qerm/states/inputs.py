@@ -78,11 +78,8 @@ def _from_items(items: Sequence[Any], name: str, kind: str | None) -> Bank:
     if len({array.shape for array in arrays}) == 1:
         _check_shape((len(arrays), *arrays[0].shape), name)
         return _from_array(np.array(arrays), name, kind)
-    mixtures = []
-    for row, array in enumerate(arrays):
-        bank = _from_array(array[None], f"{name}[{row}]", None)
-        mixtures.append(bank.components.dense(np.arange(len(bank.shares)), bank.shares))
-    return Bank.of_mixtures(mixtures)
+    banks = [_from_array(array[None], f"{name}[{row}]", None) for row, array in enumerate(arrays)]
+    return Bank.of_parts(banks, [[row] for row in range(len(banks))])
 
 
 def _item_array(item: Any, name: str) -> Any:

@@ -24,11 +24,6 @@ MAX_STABILIZER_SPAN = 128
 _QUICK_AMPLITUDES = 2**22
 
 
-def _joined(parts: Sequence[Drawn]) -> Drawn:
-    which, outcomes, counts = map(np.concatenate, zip(*parts, strict=True))
-    return which, outcomes, counts
-
-
 def _shifts(setting: Setting, errors: Paulis, copy: int) -> Words:
     """The outcome bits that each error on one of the copies flips."""
     if setting.n_bits > errors.n_qubits:
@@ -57,10 +52,7 @@ class Stabilizers:
         ranks = self._ranks(np.arange(len(self.generators)))
         statevector.check_dense("stabilizer states written as vectors", self.n_qubits, sum(ranks))
         pure = [state for each in self.generators for state in overlaps.pure_states(each)]
-        vectors = np.zeros((len(pure), 1 << self.n_qubits), np.complex128)
-        for vector, state in zip(vectors, pure, strict=True):
-            state.write(vector)
-        return Vectors(vectors), np.array(ranks)
+        return Vectors(overlaps.amplitudes(pure, self.n_qubits)), np.array(ranks)
 
     def _check_written_out(self) -> None:
         if any(self.noises):
@@ -173,7 +165,8 @@ class Stabilizers:
             for copy, noise in noises:
                 noise.disturb(outcomes, _shifts(setting, noise.errors, copy), rng)
             parts.append((np.full(len(counts), k), outcomes, counts))
-        return _joined(parts)
+        which, outcomes, counts = map(np.concatenate, zip(*parts, strict=True))
+        return which, outcomes, counts
 
     def _sample_as_vectors(
         self, setting: Setting, members: Integers, times: Integers, rng: np.random.Generator
@@ -185,12 +178,8 @@ class Stabilizers:
             "measure wide stabilizer states with Clifford circuits",
         )
         vectors, rows, which, _ = self._as_vectors(members)
-        split = np.concatenate(
-            [
-                rng.multinomial(count, np.full(rank, 1 / rank))
-                for count, rank in zip(times, self._ranks(members), strict=True)
-            ]
-        )
+        evenly = [np.full(rank, 1 / rank) for rank in self._ranks(members)]
+        split = np.concatenate(list(map(rng.multinomial, times, evenly)))
         hit = split > 0
         drawn, outcomes, counts = vectors.sample(setting, rows[hit, None], split[hit], rng)
         return which[hit][drawn], outcomes, counts
