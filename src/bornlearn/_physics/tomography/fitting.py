@@ -42,7 +42,8 @@ class _Shallow:
         order = np.argsort(labels, kind="stable")
         self._ends = np.cumsum(counts[order])
         # For each gate, the rows of its matrix in every circuit, and which of them each shot saw.
-        self._bras = np.concatenate([shots.circuit.matrices for shots in members], axis=1)
+        rows = np.concatenate([shots.circuit.matrices for shots in members], axis=1)
+        self._bras = np.ascontiguousarray(rows.mT)
         seen = [
             (4 * place + shots.circuit.read(shots.bits)).astype(np.int32)
             for place, shots in enumerate(members)
@@ -56,7 +57,7 @@ class _Shallow:
         drawn = self.totals.cumsum()[:, None] - evenly * self.totals[:, None]
         seen = self._seen[:, np.searchsorted(self._ends, drawn)]
         bras = [
-            np.ascontiguousarray(table[rows, : 1 << len(span)].swapaxes(1, 2))
+            np.ascontiguousarray(table[: 1 << len(span)].take(rows, axis=1).swapaxes(0, 1))
             for span, table, rows in zip(self._spans, self._bras, seen, strict=True)
         ]
         blocks, to_sites = models.blocks(self._spans)

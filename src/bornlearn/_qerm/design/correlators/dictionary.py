@@ -6,7 +6,7 @@ site by site, suit disorder. Single products, found by search, suit the rest.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import combinations, product
 from math import comb, log
 from typing import NamedTuple
@@ -64,7 +64,7 @@ class Dictionary:
     def __init__(self, channels: Channels, n_sites: int, shots: Floats) -> None:
         self.channels, self.n_sites, self.shots = channels, n_sites, shots
         self.mixed = len(channels) > n_sites
-        patterns = [*_lattice_patterns(n_sites, self.mixed), *self._observed_patterns(shots)]
+        patterns = [*_lattice_patterns(n_sites, self.mixed), *self._observed_patterns()]
         self.families: list[tuple[Integers, Channels]] = []
         self._sums: list[tuple[Pattern, int, str]] = []
         columns, prices = [], []
@@ -112,22 +112,22 @@ class Dictionary:
 
     def _extend(self, residuals: Columns, known: list[Correlator], count: int) -> list[Correlator]:
         """Try each channel alone, and as one more factor of a channel or of a promising product."""
-        stride = 1 + int(self.channels.size * len(self.channels) / (25 * _SEARCH_WORK))
+        all_pairs = len(self.channels) * self.channels.size * len(residuals)
+        stride = 1 + int(all_pairs / (25 * _SEARCH_WORK))
         channels, residuals = self.channels[:, ::stride], residuals[:, ::stride]
         room = int(_SEARCH_WORK / (channels.size * len(residuals)))
         stems = [tuple(each.terms[0].tolist()) for each in known if len(each.terms) == 1]
         if not self.mixed:
-            by_distance = sorted(combinations(range(min(self.n_sites, 64)), 2), key=np.ptp)
-            stems += by_distance
+            n = min(self.n_sites, 64)
+            stems += [(site, site + gap) for gap in range(1, n) for site in range(n - gap)]
         stems = list(dict.fromkeys(stem for stem in stems if len(stem) > 1))[:room]
         values = [np.ones(channels.shape[1], np.int8), *channels]
-        values += [channels[list(stem)].prod(axis=0, dtype=np.int8) for stem in stems]
+        values += [reduce(np.multiply, channels[list(stem)]) for stem in stems]
         stems = [(), *((channel,) for channel in range(len(channels))), *stems]
 
         left, right = np.array(values, np.float32), channels.T.astype(np.float32)
-        power = sum((left * row @ right) ** 2 for row in residuals) / max(
-            (residuals**2).sum(), 1e-20
-        )
+        noise = max((residuals**2).sum(), 1e-20)
+        power = sum((left * row @ right) ** 2 for row in residuals) / noise
         weights = np.array([len(stem) + 1 for stem in stems])
         if self.mixed:
             power *= 3.0 ** weights[:, None]
@@ -141,9 +141,9 @@ class Dictionary:
                 found.add(tuple(sorted(factors)))
         return [Correlator.single(factors) for factors in sorted(found)]
 
-    def _observed_patterns(self, shots: Floats) -> Iterator[Pattern]:
+    def _observed_patterns(self) -> Iterator[Pattern]:
         """Sums that follow the shots' own correlations. They use no labels, so they are cheap."""
-        n = self.n_sites
+        n, shots = self.n_sites, self.shots
         if n < 4:
             return
         for first in range(0, len(self.channels), n):

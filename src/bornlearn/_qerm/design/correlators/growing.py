@@ -92,6 +92,7 @@ def _grown(model: Model, dictionary: Dictionary) -> Model:
     """Add what is forecast to pay, twice as much each time that it does."""
     most_columns = min(_MOST_COLUMNS, int(np.sqrt(_CURVATURE_WORK / len(dictionary.shots))))
     families, pace = list(dictionary.families), 1
+    slack = regression.slack(len(model.posterior.table))
     for _ in range(_MOST_PASSES):
         room = most_columns - len(model.correlators)
         forecast = Forecast(model.posterior)
@@ -112,7 +113,7 @@ def _grown(model: Model, dictionary: Dictionary) -> Model:
         if taken is not None:
             del families[taken]
         grown = model.extended(new)
-        if grown.merit > model.merit:
+        if grown.merit > model.merit + slack:
             model, pace = grown, min(2 * pace, 64)
         elif len(new) > 1:
             pace = 1

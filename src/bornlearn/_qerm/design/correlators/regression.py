@@ -19,6 +19,7 @@ _MOST_STEPS = 25
 _MOST_CONJUGATE_STEPS = 10
 # In nats: far below what one shot can tell.
 _SETTLED = 0.05
+_FEW_LABELS, _SLACK_A_LABEL = 6, 0.05
 _PRECISION_RANGE = 1e-3, 1e20
 
 
@@ -26,6 +27,11 @@ _PRECISION_RANGE = 1e-3, 1e20
 def contrasts(n_labels: int) -> Floats:
     """Orthonormal rows that each add up to zero, shape (labels − 1, labels)."""
     return np.asarray(helmert(n_labels))
+
+
+def slack(n_labels: int) -> float:
+    """Nats of evidence that are not worth another step. With many labels the last come slowly."""
+    return _SLACK_A_LABEL * max(n_labels - _FEW_LABELS, 0)
 
 
 def log_softmax(scores: Floats) -> Floats:
@@ -79,6 +85,7 @@ def fit(
     """Newton's steps from ``weights``, each followed by MacKay's update of the precisions."""
     basis, shots = contrasts(len(table)), table.sum(axis=0)
     log_chances = log_softmax(basis.T @ (weights @ columns))
+    settled = _SETTLED + slack(len(table))
     for remaining in reversed(range(_MOST_STEPS)):
         prior, chances = precisions[groups], np.exp(log_chances)
         scaled = columns * np.sqrt(shots * curvature(chances))
@@ -91,7 +98,7 @@ def fit(
         sizes = np.bincount(groups, (weights**2).sum(axis=0)).clip(1e-30)
         # The evidence gains about this much from the precisions that these weights call for.
         retuning = (freedom * np.log(freedom / (sizes * precisions)) ** 2)[1:] / 4
-        if not remaining or max(np.vdot(gradient, step) / 2, retuning.sum() / 4) < _SETTLED:
+        if not remaining or max(np.vdot(gradient, step) / 2, retuning.sum() / 4) < settled:
             break
         for _ in range(12):
             moved = weights + step
@@ -129,15 +136,16 @@ def _newton_step(
     direction = gradient @ covariance
     if len(chances) == 2:
         return direction
-    basis = contrasts(len(chances))
+    basis, expected = contrasts(len(chances)), shots * chances
     step, residual = np.zeros_like(gradient), gradient
     size = first_size = np.vdot(residual, direction)
     for _ in range(_MOST_CONJUGATE_STEPS):
         if size <= 0.01 * first_size:
             break
-        moves = chances * (basis.T @ (direction @ columns))
-        moves -= chances * moves.sum(axis=0)
-        bent = basis @ (shots * moves) @ columns.T + prior * direction
+        moves = (basis.T @ direction) @ columns
+        moves -= np.einsum("lr,lr->r", chances, moves)
+        moves *= expected
+        bent = basis @ (moves @ columns.T) + prior * direction
         length = size / np.vdot(direction, bent)
         step, residual = step + length * direction, residual - length * bent
         size, last_size = np.vdot(residual, residual @ covariance), size
