@@ -1,5 +1,6 @@
 """Argument checks with one error grammar: the argument, the requirement, the actual value."""
 
+import secrets
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -49,6 +50,13 @@ def make_rng(random_state: Seed) -> np.random.Generator:
     if random_state is not None:
         check_count("random_state", random_state, minimum=0)
     return np.random.default_rng(random_state)
+
+
+def shown_seed(given: object) -> int:
+    """The seed that a page shows: ``given``, or a fresh one that is short enough to type."""
+    if given is None:
+        return secrets.randbelow(10**9)
+    return check_count("random_state", given, minimum=0)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -14,7 +14,7 @@ def list_labels(labels: Sequence[object]) -> str:
     """The first few labels, on one line."""
     shown = ", ".join(printable(label).replace("\n", "\\n") for label in labels[:_LABELS_SHOWN])
     rest = len(labels) - _LABELS_SHOWN
-    return shown + f" and {rest:,} more" * (rest > 0)
+    return f"{shown} and {rest:,} more" if rest > 0 else shown
 
 
 def round_up(value: float) -> float:

@@ -11,21 +11,26 @@ from typing import TYPE_CHECKING, Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bornlearn._checks import Seed, make_rng
+from bornlearn._checks import Seed, make_rng, shown_seed
 from bornlearn._qerm.measurements import Measurements
 from bornlearn._qerm.predictors.phases import PhaseScan
 from bornlearn._qerm.predictors.predictor import Predictor
+from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.selection import Selection
-from bornlearn._report import baselines as yardsticks
-from bornlearn._report import circuit_plot, knn_plots, phase_plot, qerm_plots, sweep_plots
-from bornlearn._report.knn_comparison import Comparison, compare_knn
-from bornlearn._report.knn_page import knn_part
+from bornlearn._report.knn import plots as knn_plots
+from bornlearn._report.knn.comparison import Comparison, compare_knn
+from bornlearn._report.knn.part import knn_part
 from bornlearn._report.page import Page, render
-from bornlearn._report.prediction import Prediction, prediction_part, scan_phases
-from bornlearn._report.qerm_page import qerm_part
-from bornlearn._report.seeds import shown_seed
+from bornlearn._report.prediction.labelling import Prediction, scan_phases
+from bornlearn._report.prediction.part import prediction_part
+from bornlearn._report.prediction.plots import draw_phases
+from bornlearn._report.qerm import baselines
+from bornlearn._report.qerm import plots as qerm_plots
+from bornlearn._report.qerm.circuit import draw_circuit, lay_out
+from bornlearn._report.qerm.part import qerm_part
 from bornlearn._report.style import Key, add_legend
-from bornlearn._report.sweep_page import sweep_part
+from bornlearn._report.sweep.part import sweep_part
+from bornlearn._report.sweep.plots import arrange, draw_curves
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -64,8 +69,7 @@ def circuit(found: Selection, *, ax: Axes | None = None) -> Axes:
     >>> "q3" in [text.get_text() for text in bl.plots.circuit(found).texts]
     True
     """
-    diagram = circuit_plot.lay_out(_selection(found).predictor)
-    return _draw(ax, circuit_plot.draw_circuit, diagram)
+    return _draw(ax, draw_circuit, lay_out(_selection(found).predictor))
 
 
 def leaders(found: Selection, source: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -79,7 +83,7 @@ def leaders(found: Selection, source: Any = None, *, ax: Axes | None = None) -> 
     >>> bl.plots.leaders(found, source).get_xlabel()
     'Risk on one copy (lower is better)'
     """
-    return _draw(ax, qerm_plots.draw_leaders, found, yardsticks.truth_of(_selection(found), source))
+    return _draw(ax, qerm_plots.draw_leaders, found, baselines.truth_of(_selection(found), source))
 
 
 def learning(
@@ -100,7 +104,7 @@ def learning(
     >>> bl.plots.learning(bl.design(chain, max_copies=500, random_state=0), chain).get_xlabel()
     'Copies spent'
     """
-    truth = yardsticks.truth_of(_selection(found), source, rivals)
+    truth = baselines.truth_of(_selection(found), source, rivals)
     return _draw(ax, qerm_plots.draw_learning, found, truth)
 
 
@@ -135,8 +139,8 @@ def copies(
     >>> bl.plots.copies(found, candidates).get_xscale()
     'log'
     """
-    product = yardsticks.in_product_bases(_selection(found), qubit_wise)
-    return _draw(ax, qerm_plots.draw_copies, found, yardsticks.budgets(found, candidates, product))
+    product = baselines.in_product_bases(_selection(found), qubit_wise)
+    return _draw(ax, qerm_plots.draw_copies, found, baselines.budgets(found, candidates, product))
 
 
 def phase_diagram(
@@ -161,9 +165,9 @@ def phase_diagram(
     'h'
     """
     if isinstance(predictor, PhaseScan):
-        return _draw(ax, phase_plot.draw_phases, predictor)
+        return _draw(ax, draw_phases, predictor)
     scan = scan_phases(predictor, states, copies=copies, random_state=random_state)
-    return _draw(ax, phase_plot.draw_phases, scan)
+    return _draw(ax, draw_phases, scan)
 
 
 def accuracy(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
@@ -251,9 +255,9 @@ def curves(
     >>> bl.plots.curves(table, "copies", x="epsilon").get_xlabel()
     'epsilon'
     """
-    arranged = sweep_plots.arrange(table, x)
+    arranged = arrange(table, x)
     first = next(iter(arranged.points[0].figures))
-    return _draw(ax, sweep_plots.draw_curves, arranged, first if figure is None else figure)
+    return _draw(ax, draw_curves, arranged, first if figure is None else figure)
 
 
 def qerm_page(
@@ -281,7 +285,7 @@ def qerm_page(
     >>> "Helstrom limit" in bl.plots.qerm_page(found, candidates, source).html
     True
     """
-    truth = yardsticks.truth_of(_selection(found), source, candidates)
+    truth = baselines.truth_of(_selection(found), source, candidates)
     seed = "not recorded" if random_state is None else shown_seed(random_state)
     return render(qerm_part(found, candidates, truth, seed=seed, qubit_wise=qubit_wise))
 
@@ -305,7 +309,7 @@ def prediction_page(
     """
     seed = shown_seed(random_state)
     found = Prediction.of(predictor, states, copies, make_rng(seed))
-    return render(prediction_part(found, seed=seed))
+    return render(prediction_part(found, seed=None if isinstance(states, Records) else seed))
 
 
 def knn_page(comparison: Comparison) -> Page:

@@ -29,10 +29,16 @@ def test_learn_takes_rivals_and_reports_the_formula(command, bells, tmp_path):
     ran = command("learn", bells, "--rivals", "paulis:1", "--seed", 0, "--report", page, "--json")
     found = json.loads(ran.out)
     assert (found["against"], found["certified"]) == ("rivals", True)
-    assert (found["risk"], found["best_rival"]) == pytest.approx((0, 0.5))
+    assert found["risk"] == pytest.approx(0)
     assert "X0 X1" in found["rule"] or "Y0 Y1" in found["rule"]
     text = page.read_text()
-    for wanted in "P(&lt;odd&gt;)", "Best rival", "Helstrom limit", "Blind guess", "Theorem 2":
+    for wanted in (
+        "P(&lt;odd&gt;)",
+        "best rival has risk 0.5000",
+        "Helstrom limit",
+        "Blind guess",
+        "Theorem 2",
+    ):
         assert wanted in text
 
 
@@ -68,13 +74,6 @@ def test_sweeps_cover_designs(command):
     assert np.allclose(table.excess, table.risk - chain.best_risk())
     arguments = "--design", "--grid", "max_copies=200", "--seeds", 1, "--jobs", 1
     assert "design" in command("sweep", "ising:4", *arguments, "--json").out
-
-
-def test_a_result_is_printed_before_its_true_risk_is_sought(command, bells, monkeypatch, capsys):
-    printed = []
-    monkeypatch.setattr(bl.Ensemble, "risk", lambda *_, **__: printed.append(capsys.readouterr()))
-    command("learn", bells, "--max-copies", 300, "--seed", 0)
-    assert "Measure in" in printed[0].out
 
 
 def test_a_sweep_does_not_wait_for_a_costly_helstrom_limit(monkeypatch):

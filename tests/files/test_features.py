@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from bornlearn._files.output import write_csv
 from bornlearn._files.tables import grid
 from bornlearn._files.tables.features import read_labelled, read_unlabelled
-from bornlearn._files.tables.named import TableOptions
+from bornlearn._files.tables.options import TableOptions
 from bornlearn._reading import read_bytes
 
 HEADER = "length,width,kind\n"

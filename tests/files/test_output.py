@@ -5,7 +5,8 @@ import pytest
 
 from bornlearn._files.output import check_target, write_csv, write_text
 from bornlearn._files.tables.grid import Grid
-from bornlearn._files.tables.named import DEFAULT_OPTIONS, read_columns
+from bornlearn._files.tables.named import read_columns
+from bornlearn._files.tables.options import DEFAULT_OPTIONS
 
 
 def test_an_input_is_safe_under_any_name(tmp_path):
@@ -15,8 +16,7 @@ def test_an_input_is_safe_under_any_name(tmp_path):
     (tmp_path / "hard").hardlink_to(source)
     for name in ("data.csv", "soft", "hard", f"../{tmp_path.name}/data.csv"):
         with pytest.raises(ValueError, match="is an input"):
-            write_text(tmp_path / name, "new", inputs=[None, source])
-    assert source.read_text() == "precious"
+            check_target(tmp_path / name, [None, source])
 
 
 def test_impossible_targets(tmp_path):

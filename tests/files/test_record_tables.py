@@ -8,7 +8,8 @@ from bornlearn._files.output import write_csv
 from bornlearn._files.records import holds_shots, load_records
 from bornlearn._files.shots.counts import parse_outcomes
 from bornlearn._files.tables.grid import Grid
-from bornlearn._files.tables.named import DEFAULT_OPTIONS, read_columns
+from bornlearn._files.tables.named import read_columns
+from bornlearn._files.tables.options import DEFAULT_OPTIONS
 from bornlearn._qerm.counts import bit_strings
 
 HEADER = "label,basis,outcome,count\n"

@@ -3,7 +3,7 @@ import pytest
 
 from bornlearn._files.tables import workbook
 from bornlearn._files.tables.features import read_labelled
-from bornlearn._files.tables.named import TableOptions
+from bornlearn._files.tables.options import TableOptions
 from tests.files.test_record_tables import read_records
 
 ROWS = [["Our data"], [], ["x", "z", "label"], [0.1, 2, "01"], [1e-20, "3.5", 1], [5, None, 1]]

@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 import bornlearn as bl
 from bornlearn import plots
-from bornlearn._report import knn_comparison
+from bornlearn._report.knn import comparison as knn_comparison
 
 from .reading import answer, words
 

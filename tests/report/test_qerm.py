@@ -9,7 +9,7 @@ from qiskit import QuantumCircuit, qasm2
 
 import bornlearn as bl
 from bornlearn import plots
-from bornlearn._report.circuit_plot import lay_out
+from bornlearn._report.qerm.circuit import lay_out
 from tests.qerm import habits
 
 from .reading import answer, words

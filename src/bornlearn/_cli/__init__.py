@@ -26,12 +26,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-
-@app.callback()
-def _root() -> None:
-    pass
-
-
 for _command in (demo, plan, learn, predict, evaluate, group, knn, cost, sweep):
     app.command()(_command)
 app.add_typer(lab)

@@ -19,14 +19,24 @@ def say(text: object) -> None:
     print(printable(text), flush=True)
 
 
-def note(text: object) -> None:
-    """Print a remark that is not part of the result."""
-    print(printable(text), file=sys.stderr)
+def note(*remarks: object) -> None:
+    """Print remarks that are not part of the result, one a line."""
+    for remark in remarks:
+        print(printable(remark), file=sys.stderr)
 
 
-def say_json(result: Mapping[str, Any]) -> None:
-    """Print a result for other programs."""
-    print(json.dumps(result, allow_nan=False))
+def say_json(result: Mapping[str, Any], slow: Callable[[], Mapping[str, Any]] = dict) -> None:
+    """Print one object, on one line, for other programs.
+
+    The keys that ``slow`` works out come last, once the result is out. If it fails or is
+    interrupted, the object is closed without them.
+    """
+    print(json.dumps(result, allow_nan=False).removesuffix("}"), end="", flush=True)
+    try:
+        if more := slow():
+            print(",", json.dumps(more, allow_nan=False)[1:-1], end="")
+    finally:
+        print("}", flush=True)
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -44,7 +54,10 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 @contextmanager
 def progress(title: str) -> Iterator[Callable[[float, float | None], None]]:
-    """Yield ``update(done, total)``, which moves a bar if stderr is a terminal."""
+    """Yield ``update(done, total)``, which moves a bar if stderr is a terminal.
+
+    Print no result inside the block: while a bar shows, Rich sends stdout to stderr.
+    """
     if not sys.stderr.isatty():
         yield lambda _done, _total: None
         return

@@ -1,22 +1,17 @@
 """``bornlearn cost``."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from bornlearn._cli.console import JsonOption, note, say, say_json
-from bornlearn._cli.table_options import (
-    DecimalOption,
-    DelimiterOption,
-    DropOption,
-    EncodingOption,
-    HeaderOption,
-    KeepOption,
-    SheetOption,
-)
+from bornlearn._cli.console import JsonOption, note, progress, say, say_json
+from bornlearn._cli.table_options import DropOption, KeepOption, reads_tables
+from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
 
 
+@reads_tables
 def cost(
     table: Annotated[
         Path | None, typer.Argument(help="Labelled rows; or give --rows and --features.")
@@ -40,49 +35,42 @@ def cost(
     delta: Annotated[float, typer.Option(help="The chance of missing the tolerance.")] = 0.01,
     drop: DropOption = None,
     keep: KeepOption = None,
-    encoding: EncodingOption = None,
-    delimiter: DelimiterOption = None,
-    decimal: DecimalOption = None,
-    header: HeaderOption = None,
-    sheet: SheetOption = None,
+    options: TableOptions = DEFAULT_OPTIONS,
     as_json: JsonOption = False,
 ) -> None:
     """Count the qubits and gates of a quantum kNN query, beside classical search."""
-    if table is None:
-        if rows is None or features is None:
-            raise ValueError("give a table, or both --rows and --features")
-        given = {"label": label, "covariance": covariance, "encoding": encoding, "sheet": sheet}
-        _refuse({"drop": drop, "keep": keep}, "without")
-        _refuse(given | {"delimiter": delimiter, "decimal": decimal, "header": header}, "without")
-        from bornlearn._knn.bill.resources import shape_bill
-        from bornlearn._knn.oracles.registers import Settings
+    with progress("Counting gates"):
+        if table is None:
+            if rows is None or features is None:
+                raise ValueError("give a table, or both --rows and --features")
+            columns = {"label": label, "covariance": covariance, "drop": drop, "keep": keep}
+            _refuse(columns | asdict(options), "without")
+            from bornlearn._knn.bill.resources import shape_bill
+            from bornlearn._knn.oracles.registers import Settings
 
-        settings = Settings(tolerance=tolerance, delta=delta)
-        condition = 10.0 if condition is None else condition
-        bill = shape_bill(rows, features, neighbors, condition, settings)
+            settings = Settings(tolerance=tolerance, delta=delta)
+            condition = 10.0 if condition is None else condition
+            bill = shape_bill(rows, features, neighbors, condition, settings)
+        else:
+            _refuse({"rows": rows, "features": features, "condition": condition}, "with")
+            from bornlearn._files.tables.features import read_labelled
+
+            data = read_labelled(table, label=label, drop=drop, keep=keep, options=options)
+
+            # Only now, so that a bad file is refused before the slow imports.
+            from bornlearn._knn.classifier import QKNeighborsClassifier
+
+            model = QKNeighborsClassifier(
+                neighbors, covariance=covariance or "within", tolerance=tolerance, delta=delta
+            )
+            bill = model.fit(data.X, data.y).resources()
+            note(*data.notes)
+        # Break-even points and physical costs are worked out only here.
+        result = bill.to_dict() if as_json else str(bill)
+    if isinstance(result, dict):
+        say_json(result)
     else:
-        _refuse({"rows": rows, "features": features, "condition": condition}, "with")
-        from bornlearn._files.tables.features import read_labelled
-        from bornlearn._files.tables.named import TableOptions
-
-        options = TableOptions(
-            encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet
-        )
-        data = read_labelled(table, label=label, drop=drop, keep=keep, options=options)
-
-        # Only now, so that a bad file is refused before the slow imports.
-        from bornlearn._knn.classifier import QKNeighborsClassifier
-
-        model = QKNeighborsClassifier(
-            neighbors, covariance=covariance or "within", tolerance=tolerance, delta=delta
-        )
-        bill = model.fit(data.X, data.y).resources()
-        for text in data.notes:
-            note(text)
-    if as_json:
-        say_json(bill.to_dict())
-    else:
-        say(bill)
+        say(result)
 
 
 def _refuse(options: dict[str, object], relation: str) -> None:

@@ -3,29 +3,18 @@
 from dataclasses import asdict
 from math import isnan
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, say_json
-from bornlearn._cli.qerm_options import (
-    ClassesOption,
-    MaxCopiesOption,
-    ModelArgument,
-    PriorsOption,
-    parse_priors,
-    split_labels,
-)
-from bornlearn._cli.table_options import (
-    BasisOption,
-    DecimalOption,
-    DelimiterOption,
-    EncodingOption,
-    HeaderOption,
-    SheetOption,
-)
+from bornlearn._cli.data import read_data
+from bornlearn._cli.qerm_options import ClassesOption, MaxCopiesOption, ModelArgument, PriorsOption
+from bornlearn._cli.table_options import BasisOption, reads_tables
+from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
 
 
+@reads_tables
 def evaluate(
     model: ModelArgument,
     data: Annotated[
@@ -42,42 +31,18 @@ def evaluate(
     classes: ClassesOption = None,
     priors: PriorsOption = None,
     basis: BasisOption = None,
-    encoding: EncodingOption = None,
-    delimiter: DelimiterOption = None,
-    decimal: DecimalOption = None,
-    header: HeaderOption = None,
-    sheet: SheetOption = None,
+    options: TableOptions = DEFAULT_OPTIONS,
     seed: SeedOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Score a saved predictor on held-out shots, or on fresh copies of simulated states."""
     from bornlearn._checks import errors_at
-    from bornlearn._files.records import holds_shots, load_records
-    from bornlearn._files.states.reading import read_states
-    from bornlearn._files.tables.named import TableOptions
     from bornlearn._qerm.evaluation import evaluating
     from bornlearn._qerm.selection import Selection
 
     predictor = Selection.load(model).predictor
-    options = TableOptions(
-        encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet
-    )
-    kept = split_labels(classes)
-    source: Any
-    if basis is not None or holds_shots(data, options):
-        chances = parse_priors(priors, kept)
-        with progress("Reading shots"):
-            source, notes = load_records(
-                data, classes=kept, priors=chances, basis=basis, labelled=False, options=options
-            )
-        if not source.bases_known:
-            notes.append("The file names no basis, so its shots are taken to be the predictor's.")
-    elif priors is not None:
-        raise ValueError("--priors is for a table of counts; states take theirs from their weights")
-    else:
-        with progress("Reading states"):
-            files = read_states(data, classes=kept, options=options)
-        source, notes = files.ensemble(), files.notes
+    read = read_data(data, "evaluate", options, classes=classes, basis=basis, priors=priors)
+    source = read.source()
     with progress("Measuring") as update, errors_at(data):
         found = evaluating.evaluate(
             predictor,
@@ -88,8 +53,7 @@ def evaluate(
             random_state=seed,
             progress=update,
         )
-    for text in notes:
-        note(text)
+    note(*read.notes)
     if not as_json:
         say(found)
         return

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bornlearn._cli.console import JsonOption, note, say, say_json
+from bornlearn._cli.console import JsonOption, note, progress, say, say_json
 
 
 def group(
@@ -19,8 +19,9 @@ def group(
     from bornlearn._files.paulis import read_paulis
     from bornlearn._physics.pauli.grouping import group_paulis
 
-    paulis = read_paulis(file, note=note)
-    groups = [rows.tolist() for rows in group_paulis(paulis, qubit_wise=qubit_wise)]
+    with progress("Grouping"):
+        paulis = read_paulis(file, note=note)
+        groups = [rows.tolist() for rows in group_paulis(paulis, qubit_wise=qubit_wise)]
     strings, qubits = len(paulis.x), paulis.n_qubits
     if as_json:
         say_json({"strings": strings, "qubits": qubits, "qubit_wise": qubit_wise, "groups": groups})

@@ -6,25 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, say_json, say_table
-from bornlearn._cli.reporting import ReportOption, check_report, save_report
-from bornlearn._cli.table_options import (
-    DecimalOption,
-    DelimiterOption,
-    DropOption,
-    EncodingOption,
-    HeaderOption,
-    KeepOption,
-    SheetOption,
-)
+from bornlearn._cli.outputs import ReportOption, check_outputs, reporting
+from bornlearn._cli.table_options import DropOption, KeepOption, reads_tables
+from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
 
 if TYPE_CHECKING:
-    from bornlearn._files.tables.features import Labelled
     from bornlearn._knn.validation import Validation
 
 # Beyond this many classes, a confusion matrix is mostly zeros and too large to print.
 _CONFUSION_CLASSES = 1_000
 
 
+@reads_tables
 def knn(
     table: Annotated[Path, typer.Argument(help="Labelled rows: CSV, TSV, text or xlsx.")],
     label: Annotated[
@@ -50,40 +43,36 @@ def knn(
     drop: DropOption = None,
     keep: KeepOption = None,
     jobs: Annotated[int, typer.Option(help="Threads to use; -1 is one a core.")] = -1,
-    encoding: EncodingOption = None,
-    delimiter: DelimiterOption = None,
-    decimal: DecimalOption = None,
-    header: HeaderOption = None,
-    sheet: SheetOption = None,
+    options: TableOptions = DEFAULT_OPTIONS,
     seed: SeedOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Cross-validate quantum nearest neighbours on a table, or label new rows."""
-    from bornlearn._files.output import check_target, write_csv
+    from bornlearn._files.output import write_csv
     from bornlearn._files.tables.features import read_labelled, read_unlabelled
-    from bornlearn._files.tables.named import TableOptions
 
     k = _neighbors(neighbors)
-    if output is not None:
-        check_target(output, [table, predict])
-    check_report(report, [table, predict], output)
-    options = TableOptions(
-        encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet
-    )
-    data = read_labelled(table, label=label, groups=groups, drop=drop, keep=keep, options=options)
-    new = None if predict is None else read_unlabelled(predict, data, options=options)
+    check_outputs([table, predict], output, report)
+    with progress("Reading the table"):
+        data = read_labelled(
+            table, label=label, groups=groups, drop=drop, keep=keep, options=options
+        )
+        new = None if predict is None else read_unlabelled(predict, data, options=options)
 
     # Only now, so that a bad file is refused before the slow imports.
+    from bornlearn._checks import shown_seed
     from bornlearn._knn.classifier import QKNeighborsClassifier
     from bornlearn._knn.validation import cross_validate, predict_complete_rows
-    from bornlearn._report.knn_comparison import Comparison, compare_sample
-    from bornlearn._report.seeds import shown_seed
 
     seed = shown_seed(seed)
     model = QKNeighborsClassifier(
         k, weights=weights, oracle=oracle, covariance=covariance, n_jobs=jobs, random_state=seed
     )
-    summary = _describe(data) | {
+    summary: dict[str, Any] = {
+        "rows": len(data.X),
+        "features": data.X.shape[1],
+        "feature_names": data.feature_names,
+        "label": data.label_name,
         "neighbors": k,
         "weights": weights,
         "oracle": oracle,
@@ -100,40 +89,48 @@ def knn(
                 random_state=seed,
                 progress=update,
             )
-        comparison, labels = Comparison(model, data.X, result, seed, data.groups), None
         summary |= _scores(result)
-        _print_notes(data.notes + _rare_classes(summary))
-        if result.copies:
-            note(f"Rows that copy an earlier one, and are held out with it: {result.copies:,}.")
+        note(*data.notes)
+        _note_folds(summary, result.copies)
         if output is not None:
             rows = zip(result.labels, result.predictions, result.folds + 1, strict=True)
-            write_csv(output, ["label", "predicted", "fold"], rows, inputs=[table])
+            write_csv(output, ["label", "predicted", "fold"], rows)
         if not as_json:
             _print_scores(summary)
     else:
-        if report is not None:
-            comparison = compare_sample(
-                model, data.X, data.y, folds=folds, groups=data.groups, seed=seed
-            )
         with progress("Predicting") as update:
             model.fit(data.X, data.y, groups=data.groups)
             labels, calls = predict_complete_rows(model, new.X, progress=update)
         mean_calls = float(calls[calls > 0].mean()) if calls.any() else None
         summary |= {"predictions": labels.tolist(), "oracle_calls": mean_calls}
         summary["neighbors"] = model.n_neighbors_
-        _print_notes(data.notes + [f"{predict}: {text}" for text in new.notes])
+        note(*data.notes, *(f"{predict}: {text}" for text in new.notes))
         if output is not None or not as_json:
-            write_csv(output, [data.label_name], zip(labels), inputs=[table, predict])
+            write_csv(output, [data.label_name], zip(labels))
     if as_json:
         say_json(summary)
     if report is not None:
-        from bornlearn._report.knn_page import knn_part
+        with reporting(report) as save:
+            from bornlearn._report.knn.comparison import Comparison, compare_sample
+            from bornlearn._report.knn.part import knn_part
 
-        facts = {"Data": table, "Label": data.label_name, "New rows": predict}
-        part = knn_part(
-            comparison, table_rows=len(data.X), predictions=labels, facts=facts, notes=data.notes
-        )
-        save_report(report, part)
+            facts = {"Data": table, "Label": data.label_name, "New rows": predict}
+            if new is None:
+                comparison = Comparison(model, data.X, result, seed, data.groups)
+                save(knn_part(comparison, facts=facts, notes=data.notes))
+            else:
+                sample = compare_sample(
+                    model, data.X, data.y, folds=folds, groups=data.groups, seed=seed
+                )
+                save(
+                    knn_part(
+                        sample,
+                        table_rows=len(data.X),
+                        predictions=labels,
+                        facts=facts,
+                        notes=data.notes,
+                    )
+                )
 
 
 def _neighbors(text: str) -> int | str:
@@ -142,15 +139,6 @@ def _neighbors(text: str) -> int | str:
     if not text.isdecimal() or not int(text):
         raise ValueError(f"--neighbors must be auto or a whole number from 1, got {text!r}")
     return int(text)
-
-
-def _describe(data: "Labelled") -> dict[str, Any]:
-    return {
-        "rows": len(data.X),
-        "features": data.X.shape[1],
-        "feature_names": data.feature_names,
-        "label": data.label_name,
-    }
 
 
 def _scores(result: "Validation") -> dict[str, Any]:
@@ -169,16 +157,14 @@ def _scores(result: "Validation") -> dict[str, Any]:
     }
 
 
-def _rare_classes(summary: dict[str, Any]) -> list[str]:
+def _note_folds(summary: dict[str, Any], copies: int) -> None:
+    from bornlearn._files.tables.cells import some
+
     sizes = zip(summary["classes"], summary["class_rows"], strict=True)
-    alone = [name for name, rows in sizes if rows == 1]
-    shown = ", ".join(map(repr, alone[:10])) + (", …" if len(alone) > 10 else "")
-    return [f"A class of one row is never predicted when held out: {shown}."] if alone else []
-
-
-def _print_notes(notes: list[str]) -> None:
-    for text in notes:
-        note(text)
+    if alone := [name for name, rows in sizes if rows == 1]:
+        note(f"A class of one row is never predicted when held out: {some(alone, 10)}.")
+    if copies:
+        note(f"Rows that copy an earlier one, and are held out with it: {copies:,}.")
 
 
 def _print_scores(summary: dict[str, Any]) -> None:

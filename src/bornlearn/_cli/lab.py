@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bornlearn._cli.console import JsonOption, SeedOption, note, say, say_json, say_table
+from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, say_json, say_table
+from bornlearn._cli.outputs import ReportOption, check_outputs, reporting
 from bornlearn._cli.qerm_options import (
     CandidatesOption,
     DeltaOption,
@@ -20,19 +21,14 @@ from bornlearn._cli.qerm_options import (
     SaveOption,
     StrategyOption,
     TogetherOption,
+    default_class,
     parse_priors,
     settle_method,
     split_labels,
     summarise,
 )
-from bornlearn._cli.reporting import ReportOption, check_report, save_report
-from bornlearn._cli.table_options import (
-    DecimalOption,
-    DelimiterOption,
-    EncodingOption,
-    HeaderOption,
-    SheetOption,
-)
+from bornlearn._cli.table_options import reads_tables
+from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
 
 if TYPE_CHECKING:
     from bornlearn._qerm.loop.experiment import Experiment
@@ -91,7 +87,6 @@ def start(
 ) -> None:
     """Start an experiment, whose requests will say what to prepare and how to measure it."""
     from bornlearn._files.candidates import read_candidates
-    from bornlearn._qerm.defaults import default_cap, default_spec
     from bornlearn._qerm.loop.experiment import Experiment
     from bornlearn._qerm.sources.laboratory import OBSERVED
 
@@ -102,30 +97,30 @@ def start(
     if candidates is None and qubits is None:
         raise ValueError("give --qubits, or a file of candidates with --candidates")
     if candidates is None and qubits is not None and strategy != "design":
-        candidates = default_spec(qubits, len(names))
-        max_copies = default_cap(candidates, qubits) if max_copies is None else max_copies
-        note(f"Learning over {candidates}; --candidates chooses another class.")
-    experiment = Experiment(
-        None if candidates is None else read_candidates(candidates, qubits, note),
-        n_qubits=qubits,
-        depth=depth,
-        error=error,
-        together=together,
-        labels=names,
-        epsilon=epsilon,
-        delta=delta,
-        strategy=strategy,
-        max_copies=max_copies,
-        max_rounds=max_rounds,
-        max_settings=max_settings,
-        min_shots=min_shots,
-        priors=priors if priors == OBSERVED else parse_priors(priors, names),
-        states=_parse_states(states),
-        qubit_wise=qubit_wise,
-        folder=folder,
-        random_state=seed,
-    )
-    experiment.ask()
+        candidates, cap = default_class(qubits, len(names), note)
+        max_copies = cap if max_copies is None else max_copies
+    with progress("Planning the first round"):
+        experiment = Experiment(
+            None if candidates is None else read_candidates(candidates, qubits, note),
+            n_qubits=qubits,
+            depth=depth,
+            error=error,
+            together=together,
+            labels=names,
+            epsilon=epsilon,
+            delta=delta,
+            strategy=strategy,
+            max_copies=max_copies,
+            max_rounds=max_rounds,
+            max_settings=max_settings,
+            min_shots=min_shots,
+            priors=priors if priors == OBSERVED else parse_priors(priors, names),
+            states=_parse_states(states),
+            qubit_wise=qubit_wise,
+            folder=folder,
+            random_state=seed,
+        )
+        experiment.ask()
     if not as_json:
         say(f"This experiment will spend at most {experiment.loop.ceiling:,} copies.")
     _show(experiment, folder, as_json, ceiling=experiment.loop.ceiling)
@@ -144,12 +139,15 @@ def ask(
     from bornlearn._files.lab.requests import TABLE_NAME, by_text, label_text, write_requests
     from bornlearn._qerm.loop.experiment import Experiment
 
-    experiment = Experiment.open(folder)
-    if not (requests := experiment.ask()):
+    with progress("Planning the round"):
+        experiment = Experiment.open(folder)
+        requests = experiment.ask()
+    if not requests:
         _show(experiment, folder, as_json, requests=[], table=None)
         return
     place = output or folder / f"round-{experiment.loop.journal.read().rounds:02}"
-    *circuits, table = write_requests(requests, place, qasm)
+    with progress("Writing the circuits"):
+        *circuits, table = write_requests(requests, place, qasm)
     if table.name != TABLE_NAME:
         note(f"Kept {place / TABLE_NAME}, which has been edited; the new table is {table.name}.")
     entries = [
@@ -178,6 +176,7 @@ def ask(
 
 
 @lab.command()
+@reads_tables
 def tell(
     folder: FolderArgument,
     files: Annotated[
@@ -199,27 +198,19 @@ def tell(
             "give 0 if those were never run.",
         ),
     ] = None,
-    encoding: EncodingOption = None,
-    delimiter: DelimiterOption = None,
-    decimal: DecimalOption = None,
-    header: HeaderOption = None,
-    sheet: SheetOption = None,
+    options: TableOptions = DEFAULT_OPTIONS,
     as_json: JsonOption = False,
 ) -> None:
     """Store counts: all that the files hold or, if any is refused, none."""
     from bornlearn._files.lab.answers import read_answers
-    from bornlearn._files.tables.named import TableOptions
     from bornlearn._qerm.loop.experiment import Experiment
 
-    options = TableOptions(
-        encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet
-    )
-    experiment = Experiment.open(folder)
-    read = [read_answers(path, experiment, request=request, options=options) for path in files]
-    answers = [answer for found, _ in read for answer in found]
-    new = experiment.tell_all(answers, lost=lost)
-    for text in dict.fromkeys(text for _, notes in read for text in notes):
-        note(text)
+    with progress("Storing the counts"):
+        experiment = Experiment.open(folder)
+        read = [read_answers(path, experiment, request=request, options=options) for path in files]
+        answers = [answer for found, _ in read for answer in found]
+        new = experiment.tell_all(answers, lost=lost)
+    note(*dict.fromkeys(text for _, notes in read for text in notes))
     ledger = experiment.loop.journal.read()
     missing = sum(map(ledger.unexplained, dict(answers)))
     if missing:
@@ -240,20 +231,19 @@ def status(
     as_json: JsonOption = False,
 ) -> None:
     """Show how far an experiment is, or its selection once it is done."""
-    from bornlearn._files.output import check_target
     from bornlearn._qerm.loop.experiment import Experiment
     from bornlearn._qerm.loop.journal.store import FILE_NAME
 
     experiment = Experiment.open(folder)
-    check_report(report, [folder / FILE_NAME], output)
+    check_outputs([folder / FILE_NAME], output, report)
     if output is not None:
-        check_target(output, [folder / FILE_NAME])
         experiment.selection.save(output)
     _show(experiment, folder, as_json)
     if report is not None:
-        from bornlearn._report.qerm_page import experiment_part
+        with reporting(report) as save:
+            from bornlearn._report.qerm.part import experiment_part
 
-        save_report(report, experiment_part(experiment, {"Folder": folder}))
+            save(experiment_part(experiment, {"Folder": folder}))
 
 
 def _parse_states(text: str | None) -> dict[str, str] | None:

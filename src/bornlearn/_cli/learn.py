@@ -1,11 +1,14 @@
 """``bornlearn learn``."""
 
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, say_json
+from bornlearn._cli.data import read_data
+from bornlearn._cli.outputs import ReportOption, check_outputs, reporting
 from bornlearn._cli.qerm_options import (
     CandidatesOption,
     ClassesOption,
@@ -22,28 +25,18 @@ from bornlearn._cli.qerm_options import (
     SaveOption,
     StrategyOption,
     TogetherOption,
-    parse_priors,
+    default_class,
     settle_method,
-    split_labels,
     summarise,
 )
-from bornlearn._cli.reporting import ReportOption, check_report, save_report
-from bornlearn._cli.table_options import (
-    BasisOption,
-    DecimalOption,
-    DelimiterOption,
-    EncodingOption,
-    HeaderOption,
-    SheetOption,
-)
+from bornlearn._cli.table_options import BasisOption, reads_tables
+from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
 
 if TYPE_CHECKING:
-    from bornlearn._qerm.records.records import Records
-    from bornlearn._qerm.selection import Selection
-    from bornlearn._qerm.sources.ensemble import Ensemble
-    from bornlearn._report.baselines import Truth
+    from bornlearn._report.qerm.baselines import Truth
 
 
+@reads_tables
 def learn(
     data: Annotated[
         Path,
@@ -74,25 +67,16 @@ def learn(
     ] = None,
     output: SaveOption = None,
     report: ReportOption = None,
-    encoding: EncodingOption = None,
-    delimiter: DelimiterOption = None,
-    decimal: DecimalOption = None,
-    header: HeaderOption = None,
-    sheet: SheetOption = None,
+    options: TableOptions = DEFAULT_OPTIONS,
     seed: SeedOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Design a measurement that predicts the labels of states, or pick the best of a class."""
+    from bornlearn._checks import shown_seed
     from bornlearn._files.candidates import read_candidates
-    from bornlearn._files.output import check_target
-    from bornlearn._files.records import holds_shots, load_records
-    from bornlearn._files.states.reading import read_states
-    from bornlearn._files.tables.named import TableOptions
-    from bornlearn._qerm.defaults import default_cap, default_spec
     from bornlearn._qerm.loop import learning
     from bornlearn._qerm.loop.journal.store import FILE_NAME
-    from bornlearn._report.baselines import truth_of
-    from bornlearn._report.seeds import shown_seed
+    from bornlearn._report.qerm.baselines import best_rival, truth_of
 
     candidates, strategy = settle_method(candidates, rivals, strategy)
     if depth is not None and strategy != "design":
@@ -105,41 +89,18 @@ def learn(
         raise ValueError("--qubit-wise allows no two-qubit gates, which --together 2 needs")
     if depth and qubit_wise:
         raise ValueError("--qubit-wise allows no two-qubit gates, so --depth must be 0")
-    options = TableOptions(
-        encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet
-    )
-    kept, recorded = split_labels(classes), basis is not None or holds_shots(data, options)
-    source: Ensemble | Records
-    if recorded:
-        chances, inputs = parse_priors(priors, kept), [data]
-        with progress("Reading shots"):
-            source, notes = load_records(
-                data, classes=kept, priors=chances, basis=basis, options=options
-            )
-        if isinstance(chances, list):
-            pairs = zip(source.labels, chances, strict=True)
-            notes.append(f"Priors: {', '.join(f'{label}={chance:g}' for label, chance in pairs)}.")
-    elif priors is not None:
-        raise ValueError("--priors is for a table of counts; states take theirs from their weights")
-    else:
-        with progress("Reading states"):
-            files = read_states(data, classes=kept, options=options)
-        source, notes, inputs = files.ensemble(), list(files.notes), files.paths
-    if output is not None:
-        check_target(output, [*inputs, candidates, folder and folder / FILE_NAME])
-    check_report(report, [*inputs, candidates], output, folder, folder and folder / FILE_NAME)
+    read = read_data(data, "learn", options, classes=classes, basis=basis, priors=priors)
+    source, notes, recorded = read.source(), read.notes, read.records is not None
+    check_outputs([*read.paths, candidates, folder, folder and folder / FILE_NAME], output, report)
     # A folder is resumed by the same arguments, so it must not be given a fresh seed each time.
     seeded = not recorded or strategy == "design"
     if report is not None and folder is None and seeded:
         seed = shown_seed(seed)
     if candidates is None and strategy != "design":
-        candidates = default_spec(source.n_qubits, len(source.labels))
-        if recorded and candidates == "povms":
-            candidates = "rules"
-        notes.append(f"Learning over {candidates}; --candidates chooses another class.")
-        cap = None if recorded else default_cap(candidates, source.n_qubits)
-        if max_copies is None and (max_copies := cap):
-            notes.append(f"Spending at most {max_copies:,} copies; --max-copies changes that.")
+        candidates, cap = default_class(source.n_qubits, len(source.labels), notes.append, recorded)
+        if max_copies is None and cap is not None:
+            max_copies = cap
+            notes.append(f"Spending at most {cap:,} copies; --max-copies changes that.")
     chosen = None
     if candidates is not None:
         chosen = read_candidates(candidates, source.n_qubits, notes.append)
@@ -165,44 +126,47 @@ def learn(
             found = learning.learn(chosen, source, strategy=strategy, qubit_wise=product, **shared)
     if output is not None:
         found.save(output)
-    for text in notes:
-        note(text)
+    note(*notes)
     # The true risks can take longer than learning did, so the result goes out first.
-    if not as_json:
-        say(found)
-        if found.strategy == "design":
-            say(f"\n{found.predictor.explain()}")
-    with progress("Working out the true risks"):
-        truth = truth_of(found, source, chosen)
-    _show_truth(found, truth, candidates, as_json)
+    truth = cache(lambda: truth_of(found, source))
+    rival = cache(lambda: best_rival(found, source, chosen))
+    if as_json:
+        say_json(summarise(found) | {"candidates": candidates}, lambda: _truth_keys(truth()))
+    else:
+        say(f"{found}\n\n{found.predictor.explain()}" if found.strategy == "design" else found)
+        with progress("Working out the true risks"):
+            known = truth()._replace(best_rival=rival())
+        _print_truth(known)
     if report is not None:
-        from bornlearn._report.qerm_page import qerm_part
-
         unseeded = f"none; {'the records hold' if recorded else 'the folder keeps'} every count"
         role = "Rivals" if strategy == "design" else "Candidates"
-        part = qerm_part(
-            found,
-            chosen,
-            truth,
-            seed=seed if seeded and seed is not None else unseeded,
-            qubit_wise=qubit_wise or None,
-            facts={"Data": data, role: candidates, "Most copies": max_copies},
-            notes=notes,
-        )
-        save_report(report, part)
+        with reporting(report) as save:
+            from bornlearn._report.qerm.part import qerm_part
+
+            part = qerm_part(
+                found,
+                chosen,
+                truth()._replace(best_rival=rival()),
+                seed=seed if seeded and seed is not None else unseeded,
+                qubit_wise=qubit_wise or None,
+                facts={"Data": data, role: candidates, "Most copies": max_copies},
+                notes=notes,
+            )
+            save(part)
 
 
-def _show_truth(found: "Selection", truth: "Truth", candidates: str | None, as_json: bool) -> None:
-    risk, limit, chance, error, best_rival = truth
-    if as_json:
-        exact = {"risk": risk, "risk_error": error, "helstrom_limit": limit, "chance": chance}
-        say_json(summarise(found) | {"candidates": candidates, "best_rival": best_rival} | exact)
-        return
+def _truth_keys(truth: "Truth") -> dict[str, Any]:
+    own = {"risk": truth.risk, "risk_error": truth.risk_error}
+    return own | {"helstrom_limit": truth.limit, "chance": truth.chance}
+
+
+def _print_truth(truth: "Truth") -> None:
+    risk, error = truth.risk, truth.risk_error
     if error:
         say(f"\nIts risk on these states, from simulated shots, is {risk:.4f} ± {error:.4f}.")
     elif risk is not None:
         say(f"\nIts exact risk on these states is {risk:.4f}.")
-    if best_rival is not None:
-        say(f"The best rival's is {best_rival:.4f}.")
-    if limit is not None:
-        say(f"No measurement of one copy can beat {limit:.4f}, the Helstrom limit.")
+    if truth.best_rival is not None:
+        say(f"The best rival's is {truth.best_rival:.4f}.")
+    if truth.limit is not None:
+        say(f"No measurement of one copy can beat {truth.limit:.4f}, the Helstrom limit.")

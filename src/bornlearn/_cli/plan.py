@@ -1,11 +1,13 @@
 """``bornlearn plan``."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bornlearn._cli.console import JsonOption, note, say, say_json, say_table
+from bornlearn._cli.console import JsonOption, note, progress, say, say_json, say_table
 from bornlearn._cli.qerm_options import (
     CandidatesOption,
     ClassesOption,
@@ -23,7 +25,15 @@ from bornlearn._cli.qerm_options import (
     split_labels,
 )
 
-_COLUMNS = ("copies", "rounds", "settings", "two_qubit_depth")
+if TYPE_CHECKING:
+    from bornlearn._qerm.loop.planning import Plan
+
+_COLUMNS = {
+    "copies": "Copies, at most",
+    "rounds": "Rounds, at most",
+    "settings": "Settings",
+    "two_qubit_depth": "Two-qubit depth",
+}
 
 
 def plan(
@@ -51,23 +61,23 @@ def plan(
 ) -> None:
     """Show what each strategy may cost, before any copy is spent."""
     from bornlearn._files.candidates import read_candidates
-    from bornlearn._files.states.reading import read_states
     from bornlearn._qerm.defaults import default_spec
     from bornlearn._qerm.loop import planning
-    from bornlearn._qerm.strategies.choice import STRATEGIES
 
     labels: Any = split_labels(classes)
     n_states = None
     if data is not None:
-        files = read_states(data, classes=labels)
+        from bornlearn._files.states.reading import read_states
+
+        with progress("Reading the states"):
+            files = read_states(data, classes=labels)
         source = files.ensemble()
         if qubits not in (None, source.n_qubits):
             raise ValueError(
                 f"--qubits is {qubits}, but the states in {data} have {source.n_qubits}; "
                 "give the data or --qubits, not both"
             )
-        for text in files.notes:
-            note(text)
+        note(*files.notes)
         qubits, labels = source.n_qubits, source.labels
         # A simulator is asked by label, but hardware runs a circuit for each state.
         n_states = len(source.preparations) if qubit_wise else None
@@ -80,57 +90,60 @@ def plan(
     measurements = read_candidates(candidates, qubits, note)
 
     named = {"max_rounds": max_rounds, "max_settings": max_settings, "min_shots": min_shots}
-    limits = {name: limit for name, limit in named.items() if limit is not None}
-
-    def cost(name: str, limits: dict[str, Any], *, asked: bool = False) -> planning.Plan:
-        return planning.plan(
-            None if asked and alone else measurements,
-            n_qubits=measurements.n_qubits,
-            depth=depth if name in ("design", strategy) else None,
-            error=error if asked else None,
-            together=together if asked else 1,
-            epsilon=epsilon,
-            delta=delta,
-            strategy=name,
-            labels=labels,
-            qubit_wise=qubit_wise,
-            n_states=n_states,
-            **limits,
-        )
-
-    chosen, rows = cost(strategy, limits, asked=True), {}
-    subsets = (
-        {"no limit given": {}, **{name: {name: limits[name]} for name in limits}} if limits else {}
+    limits: dict[str, Any] = {name: limit for name, limit in named.items() if limit is not None}
+    cost = partial(
+        planning.plan,
+        n_qubits=measurements.n_qubits,
+        epsilon=epsilon,
+        delta=delta,
+        labels=labels,
+        qubit_wise=qubit_wise,
+        n_states=n_states,
     )
-    prices = {name: cost(strategy, some, asked=True).copies for name, some in subsets.items()}
-    for name in STRATEGIES[:-1]:
-        try:
-            found = cost(name, limits)
-            rows[found.strategy] = {column: getattr(found, column) for column in _COLUMNS}
-        except ValueError as error:
-            note(f"Left out {name}: {error}.")
+    own = None if alone else measurements
+    asked = partial(cost, own, strategy=strategy, depth=depth, error=error, together=together)
+    with progress("Planning"):
+        chosen = asked(**limits)
+
+    def compare() -> dict[str, Any]:
+        rows = _each_strategy(partial(cost, measurements, **limits), depth)
+        prices = {name: asked(**{name: limit}).copies for name, limit in limits.items()}
+        unlimited = {"no limit given": asked().copies} if limits else {}
+        return {"strategies": rows, "limits": unlimited | prices}
+
     if as_json:
         head = {"candidates": candidates, "epsilon": epsilon, "delta": delta}
-        summary = {"strategy": chosen.strategy, "copies": chosen.copies, "rounds": chosen.rounds}
-        say_json(
-            head | summary | {"settings": chosen.settings, "strategies": rows, "limits": prices}
-        )
+        fields = ("strategy", "copies", "rounds", "settings")
+        say_json(head | {name: getattr(chosen, name) for name in fields}, compare)
         return
-    say(f"{candidates} on {measurements.n_qubits} qubits, epsilon {epsilon:g}, delta {delta:g}\n")
-    say_table(
-        ["Strategy", "Copies, at most", "Rounds, at most", "Settings", "Two-qubit depth"],
-        ([name, *(f"{value:,}" for value in row.values())] for name, row in rows.items()),
-    )
-    say(f"\n{strategy} runs {chosen.strategy}." if strategy != chosen.strategy else "")
-    say(
-        "design, race and pairs stop as soon as the counts allow, usually far below their ceilings."
-    )
+    bill = f"at most {chosen.copies:,} copies (rounds: {chosen.rounds})"
+    if alone:
+        say(f"With no candidates or rivals, a design takes {bill}.")
+    elif strategy != chosen.strategy:
+        say(f"{strategy} runs {chosen.strategy}, which takes {bill}.")
+    else:
+        say(f"{strategy} takes {bill}.")
+    with progress("Comparing the strategies"):
+        rows, prices = compare().values()
+    say(f"\n{candidates} on {measurements.n_qubits} qubits, epsilon {epsilon:g}, delta {delta:g}:")
+    cells = ([name, *(f"{row[key]:,}" for key in _COLUMNS)] for name, row in rows.items())
+    say_table(["Strategy", *_COLUMNS.values()], cells)
+    say("\ndesign, race and pairs stop once the counts allow, usually far below their ceilings.")
     if prices:
         say("")
         lines = [[name.replace("_", "-"), f"{copies:,}"] for name, copies in prices.items()]
         say_table(["Limit, alone", "Copies, at most"], [*lines, ["together", f"{chosen.copies:,}"]])
-    if alone:
-        say(
-            f"With no candidates or rivals, a design takes at most {chosen.copies:,} copies in "
-            f"{chosen.rounds} rounds."
-        )
+
+
+def _each_strategy(cost: Callable[..., "Plan"], depth: int | None) -> dict[str, dict[str, Any]]:
+    """The figures of each strategy that can run."""
+    from bornlearn._qerm.strategies.choice import STRATEGIES
+
+    rows = {}
+    for name in (name for name in STRATEGIES if name != "auto"):
+        try:
+            found = cost(strategy=name, depth=depth if name == "design" else None)
+            rows[found.strategy] = {key: getattr(found, key) for key in _COLUMNS}
+        except ValueError as error:
+            note(f"Left out {name}: {error}.")
+    return rows

@@ -6,21 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say_json
-from bornlearn._cli.qerm_options import ClassesOption, ModelArgument, split_labels
-from bornlearn._cli.reporting import ReportOption, check_report, save_report
-from bornlearn._cli.table_options import (
-    BasisOption,
-    DecimalOption,
-    DelimiterOption,
-    EncodingOption,
-    HeaderOption,
-    SheetOption,
-)
+from bornlearn._cli.data import read_data
+from bornlearn._cli.outputs import ReportOption, check_outputs, reporting
+from bornlearn._cli.qerm_options import ClassesOption, ModelArgument
+from bornlearn._cli.table_options import BasisOption, reads_tables
+from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
 
 if TYPE_CHECKING:
-    from bornlearn._report.prediction import Prediction
+    from bornlearn._report.prediction.labelling import Prediction
 
 
+@reads_tables
 def predict(
     model: ModelArgument,
     data: Annotated[
@@ -35,75 +31,50 @@ def predict(
     basis: BasisOption = None,
     output: Annotated[Path | None, typer.Option(help="Write the labels to this CSV file.")] = None,
     report: ReportOption = None,
-    encoding: EncodingOption = None,
-    delimiter: DelimiterOption = None,
-    decimal: DecimalOption = None,
-    header: HeaderOption = None,
-    sheet: SheetOption = None,
+    options: TableOptions = DEFAULT_OPTIONS,
     seed: SeedOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Label states with a saved predictor, from their shots or by simulated measurement."""
-    from bornlearn._checks import errors_at, make_rng
-    from bornlearn._files.output import check_target, write_csv
-    from bornlearn._files.records import holds_shots, load_records
-    from bornlearn._files.states.reading import read_states
-    from bornlearn._files.tables.named import TableOptions
+    from bornlearn._checks import errors_at, make_rng, shown_seed
+    from bornlearn._files.output import write_csv
     from bornlearn._qerm.selection import Selection
-    from bornlearn._report.prediction import Prediction, prediction_part
-    from bornlearn._report.seeds import shown_seed
+    from bornlearn._report.prediction.labelling import Prediction
 
     predictor = Selection.load(model).predictor
-    options = TableOptions(
-        encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet
+    records, states, paths, notes = read_data(
+        data, "predict", options, classes=classes, basis=basis
     )
-    given: dict[str, Any] = {
-        "classes": split_labels(classes),
-        "labelled": False,
-        "options": options,
-    }
-    recorded = basis is not None or holds_shots(data, options)
-    if recorded:
-        if copies is not None:
-            raise ValueError("--copies is for simulated states; recorded shots are all there")
-        with progress("Reading shots"):
-            records, notes = load_records(data, basis=basis, **given)
-        inputs = [model, data]
-        if not records.bases_known:
-            notes.append("The file names no basis, so its shots are taken to be the predictor's.")
-        if not records.named:
-            notes.append("The file names no states, so the shots of a label count as one state.")
-    else:
-        with progress("Reading states"):
-            files = read_states(data, **given)
-        inputs, notes = [model, *files.paths], list(files.notes)
-    if output is not None:
-        check_target(output, inputs)
-    check_report(report, inputs, output)
+    if records is not None and copies is not None:
+        raise ValueError("--copies is for simulated states; recorded shots are all there")
+    check_outputs([model, *paths], output, report)
+    seed = seed if report is None else shown_seed(seed)
+    rng = make_rng(seed)
     with progress("Predicting"), errors_at(data):
-        if recorded:
-            found = Prediction.of_records(predictor, records)
+        if states is not None:
+            given: list[Any] = states.labels or [None] * len(states.names)
+            readings = predictor.read(states.bank, copies, rng)
+            found = Prediction(predictor, states.names, given, readings)
+            columns = {"state": found.names, "predicted": found.predicted}
         else:
-            seed = seed if report is None else shown_seed(seed)
-            states = files.bank, files.names, files.labels
-            scanning = report is not None
-            found = Prediction.of_states(
-                predictor, *states, copies, make_rng(seed), with_scan=scanning
-            )
-    for text in notes:
-        note(text)
+            assert records is not None
+            found, seed = Prediction.of_records(predictor, records), None
+            columns = _columns(found)
+    note(*notes)
     _summarise(found)
     if output is not None or not as_json:
-        columns = (
-            _columns(found) if recorded else {"state": found.names, "predicted": found.predicted}
-        )
-        write_csv(output, list(columns), zip(*columns.values(), strict=True), inputs=inputs)
+        write_csv(output, list(columns), zip(*columns.values(), strict=True))
     if as_json:
         say_json(_as_json(found))
     if report is not None:
-        shown = "none; the records hold every count" if recorded or seed is None else seed
-        facts = {"Model": model, "Data": data}
-        save_report(report, prediction_part(found, seed=shown, facts=facts, notes=notes))
+        with reporting(report) as save:
+            from bornlearn._report.prediction.part import prediction_part
+
+            if states is not None:
+                found = found.with_scan(states.bank, copies, rng)
+                _note_crossings(found)
+            facts = {"Model": model, "Data": data}
+            save(prediction_part(found, seed=seed, facts=facts, notes=notes))
 
 
 def _summarise(found: "Prediction") -> None:
@@ -116,6 +87,10 @@ def _summarise(found: "Prediction") -> None:
         note(confusion_text(found.predictor.labels, confusion))
     if found.predictor.stopping is not None and unsettled:
         note(f"The shots of {unsettled:,} states ran out before the stopping rule came to its end.")
+    _note_crossings(found)
+
+
+def _note_crossings(found: "Prediction") -> None:
     if found.scan is not None:
         for crossing in found.scan.crossings:
             note(f"From {crossing.before} to {crossing.after} at {found.scan.where(crossing)}.")

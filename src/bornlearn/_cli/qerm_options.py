@@ -1,5 +1,7 @@
 """Options and output that the QERM commands share."""
 
+import csv
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -78,10 +80,21 @@ def settle_method(
     return candidates, strategy
 
 
+def default_class(
+    n_qubits: int, n_labels: int, note: Callable[[str], object], recorded: bool = False
+) -> tuple[str, int | None]:
+    """The class for a strategy that needs one and was given none, and its cap on copies."""
+    from bornlearn._qerm.defaults import default_cap, default_spec
+
+    spec = default_spec(n_qubits, n_labels)
+    if recorded and spec == "povms":
+        spec = "rules"
+    note(f"Learning over {spec}; --candidates chooses another class.")
+    return spec, None if recorded else default_cap(spec, n_qubits)
+
+
 def split_labels(text: str | None) -> list[str] | None:
     """The labels in ``A,B``. One that holds a comma is quoted as in a CSV."""
-    import csv
-
     if text is None:
         return None
     return [label.strip() for row in csv.reader([text], skipinitialspace=True) for label in row]
@@ -91,7 +104,8 @@ def parse_priors(text: str | None, labels: list[str] | None) -> Any:
     """``--priors`` by label, or as a list if the labels are not known yet. 1/3 is allowed."""
     from fractions import Fraction
 
-    if (parts := split_labels(text)) is None:
+    parts = split_labels(text)
+    if parts is None:
         return None
     try:
         names, _, numbers = zip(*(part.rpartition("=") for part in parts), strict=True)
@@ -99,7 +113,8 @@ def parse_priors(text: str | None, labels: list[str] | None) -> Any:
         chances = [float(Fraction(n) if "/" in n else n) for n in numbers]
         if not keys:
             return chances
-        if len(priors := dict(zip(keys, chances, strict=True))) == len(parts):
+        priors = dict(zip(keys, chances, strict=True))
+        if len(priors) == len(parts):
             return priors
     except (ValueError, ArithmeticError):
         pass

@@ -8,22 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, say_json, say_table
-from bornlearn._cli.qerm_options import CandidatesOption, ClassesOption, split_labels
-from bornlearn._cli.reporting import ReportOption, check_report, save_report
-from bornlearn._cli.table_options import (
-    DecimalOption,
-    DelimiterOption,
-    DropOption,
-    EncodingOption,
-    HeaderOption,
-    KeepOption,
-    SheetOption,
-)
+from bornlearn._cli.outputs import ReportOption, check_outputs, reporting
+from bornlearn._cli.qerm_options import CandidatesOption, ClassesOption, default_class, split_labels
+from bornlearn._cli.table_options import DropOption, KeepOption, reads_tables
+from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from bornlearn._files.tables.named import TableOptions
 
 _CHAINS = ("ising", "cluster", "heisenberg")
 _WORDS = {"none": None, "true": True, "false": False}
@@ -39,6 +31,7 @@ class _Subject(NamedTuple):
     defaults: dict[str, Any]
 
 
+@reads_tables
 def sweep(
     data: Annotated[
         str,
@@ -72,23 +65,15 @@ def sweep(
     report: ReportOption = None,
     drop: DropOption = None,
     keep: KeepOption = None,
-    encoding: EncodingOption = None,
-    delimiter: DelimiterOption = None,
-    decimal: DecimalOption = None,
-    header: HeaderOption = None,
-    sheet: SheetOption = None,
+    options: TableOptions = DEFAULT_OPTIONS,
     seed: SeedOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Repeat either learner over a grid of parameters and seeds."""
     from bornlearn._files.output import check_writable
-    from bornlearn._files.tables.named import TableOptions
     from bornlearn._sweep import running
 
     axes = _parse_grid(grid or [])
-    options = TableOptions(
-        encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet
-    )
     if design and candidates is not None:
         raise ValueError("--design has no class; for rivals, give --grid strategy=design instead")
     if candidates is None and classes is None and not design and not _holds_states(data):
@@ -98,9 +83,10 @@ def sweep(
         raise ValueError(f"{option} is for a kNN table, but the data or options ask for QERM")
     else:
         subject = _qerm_subject(data, candidates, classes, options, designed=design)
+    # The sweep resumes from its output, which `check_outputs` would refuse to replace.
     if output is not None:
         check_writable(output, subject.paths)
-    check_report(report, subject.paths, output)
+    check_outputs([*subject.paths, output], report)
     for name in subject.defaults.keys() - axes.keys():
         note(f"Using {name}={subject.defaults[name]}; --grid changes that.")
     with _connect(scheduler) as client, progress("Running trials") as update:
@@ -120,10 +106,11 @@ def sweep(
     else:
         _print_summary(table)
     if report is not None:
-        from bornlearn._report.sweep_page import sweep_part
-
         given = {"Data": data, "Candidates": candidates, "Classes": classes, "Label": label}
-        save_report(report, sweep_part(table, facts=given))
+        with reporting(report) as save:
+            from bornlearn._report.sweep.part import sweep_part
+
+            save(sweep_part(table, facts=given))
 
 
 def _parse_grid(entries: list[str]) -> dict[str, list[Any]]:
@@ -153,12 +140,12 @@ def _holds_states(data: str) -> bool:
     return _is_built_in(data) or path.is_dir() or path.suffix.lower() == ".npz"
 
 
-def _knn_subject(path: Path, options: "TableOptions", **columns: Any) -> _Subject:
+def _knn_subject(path: Path, options: TableOptions, **columns: Any) -> _Subject:
     from bornlearn._files.tables.features import read_labelled
 
-    table = read_labelled(path, options=options, **columns)
-    for text in table.notes:
-        note(text)
+    with progress("Reading the table"):
+        table = read_labelled(path, options=options, **columns)
+    note(*table.notes)
     # Only now, so that a bad file is refused before the slow imports.
     from bornlearn._knn.classifier import QKNeighborsClassifier
 
@@ -166,29 +153,27 @@ def _knn_subject(path: Path, options: "TableOptions", **columns: Any) -> _Subjec
 
 
 def _qerm_subject(
-    data: str, spec: str | None, classes: str | None, options: "TableOptions", *, designed: bool
+    data: str, spec: str | None, classes: str | None, options: TableOptions, *, designed: bool
 ) -> _Subject:
     from bornlearn._files.candidates import read_candidates
     from bornlearn._files.states.reading import read_states
-    from bornlearn._qerm.defaults import default_cap, default_spec
     from bornlearn._qerm.loop.learning import design
 
     if _is_built_in(data):
         if classes is not None:
             raise ValueError(f"--classes is for states in files, but {data} is built in")
-        source, paths = _built_in(data), []
+        with progress("Preparing the states"):
+            source, paths = _built_in(data), []
     else:
-        files = read_states(data, classes=split_labels(classes), options=options)
+        with progress("Reading the states"):
+            files = read_states(data, classes=split_labels(classes), options=options)
         source, paths = files.ensemble(), files.paths
-        for text in files.notes:
-            note(text)
+        note(*files.notes)
     if designed:
         return _Subject(design, source, paths, {})
     cap = None
     if spec is None:
-        spec = default_spec(source.n_qubits, len(source.labels))
-        cap = default_cap(spec, source.n_qubits)
-        note(f"Learning over {spec}; --candidates chooses another class.")
+        spec, cap = default_class(source.n_qubits, len(source.labels), note)
     defaults = {} if cap is None else {"max_copies": cap}
     candidates = read_candidates(spec, source.n_qubits, note)
     return _Subject(candidates, source, [*paths, spec], defaults)

@@ -1,29 +1,26 @@
-"""Options that override what the table reader would work out. Each defaults to None.
+"""Options that override what the table reader would work out."""
 
-A command passes them on as ``TableOptions(encoding=, delimiter=, decimal=, header=, sheet=)``.
-"""
-
-from typing import Annotated
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
 
 import typer
 
-EncodingOption = Annotated[
-    str | None, typer.Option("--encoding", help="The table's text encoding, such as cp1251.")
-]
-DelimiterOption = Annotated[
-    str | None, typer.Option("--delimiter", help="What separates cells: a character, tab or space.")
-]
-DecimalOption = Annotated[
-    str | None, typer.Option("--decimal", help="The decimal mark: a point or a comma.")
-]
-HeaderOption = Annotated[
-    bool | None, typer.Option("--header/--no-header", help="Whether a row names the columns.")
-]
-SheetOption = Annotated[
-    str | None, typer.Option("--sheet", help="A workbook's sheet, by name or number from 1.")
-]
+from bornlearn._files.tables.options import TableOptions
 
-# These go to the readers themselves.
+_FIELDS = {
+    "encoding": Annotated[str | None, typer.Option(help="The table's encoding, such as cp1251.")],
+    "delimiter": Annotated[
+        str | None, typer.Option(help="What separates cells: a character, tab or space.")
+    ],
+    "decimal": Annotated[str | None, typer.Option(help="The decimal mark: a point or a comma.")],
+    "header": Annotated[bool | None, typer.Option(help="Whether a row names the columns.")],
+    "sheet": Annotated[
+        str | None, typer.Option(help="A workbook's sheet, by name or number from 1.")
+    ],
+}
+
 DropOption = Annotated[
     list[str] | None, typer.Option("--drop", help="Columns that are no features, as a,b.")
 ]
@@ -35,3 +32,22 @@ BasisOption = Annotated[
     str | None,
     typer.Option("--basis", help="The basis of shots whose file names none: Z, or XZZ by qubit."),
 ]
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer an option for each field of a command's parameter ``options``."""
+    parameters = []
+    for parameter in inspect.signature(command).parameters.values():
+        if parameter.name == "options":
+            for name, option in _FIELDS.items():
+                parameters.append(parameter.replace(name=name, annotation=option, default=None))
+        else:
+            parameters.append(parameter)
+
+    @wraps(command)
+    def gathered(**given: Any) -> None:
+        options = TableOptions(**{name: given.pop(name) for name in _FIELDS})
+        command(options=options, **given)
+
+    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return gathered

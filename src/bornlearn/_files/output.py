@@ -11,6 +11,7 @@ from pathlib import Path
 from bornlearn._atomic import is_stream, replace_text
 from bornlearn._files.tables.cells import protect
 from bornlearn._reading import FilePath
+from bornlearn._text import printable
 
 _INPUT_NAME = re.compile(r".*\.(qasm[23]?|stim|np[yz]|xlsx)|labels\.(csv|tsv|txt)", re.IGNORECASE)
 _STORES = {
@@ -50,18 +51,14 @@ def check_writable(path: FilePath, inputs: Iterable[FilePath | None] = ()) -> No
         raise ValueError(f"{path}: cannot be written: permission denied")
 
 
-def write_text(path: FilePath, text: str, *, inputs: Iterable[FilePath | None] = ()) -> None:
-    """Write UTF-8 text so that a crash or a full disk leaves any older file as it was."""
-    check_target(path, inputs)
+def write_text(path: FilePath, text: str) -> None:
+    """`replace_text`, unless `check_target` refuses the path."""
+    check_target(path)
     replace_text(Path(path), text)
 
 
 def write_csv(
-    path: FilePath | None,
-    header: Sequence[str],
-    rows: Iterable[Sequence[object]],
-    *,
-    inputs: Iterable[FilePath | None] = (),
+    path: FilePath | None, header: Sequence[str], rows: Iterable[Sequence[object]]
 ) -> None:
     """Write a table to ``path``, or to standard output if it is None.
 
@@ -74,11 +71,10 @@ def write_csv(
     )
     text = "\n".join(lines) + "\n"
     if path is not None:
-        write_text(path, text, inputs=inputs)
-    elif sys.stdout.isatty():
-        sys.stdout.write(re.sub(r"[\0-\t\v-\x1f\x7f-\x9f]", lambda c: repr(c[0])[1:-1], text))
+        write_text(path, text)
     else:
-        sys.stdout.write(text)
+        # At once, even into a pipe, as a report may follow.
+        print(printable(text) if sys.stdout.isatty() else text, end="", flush=True)
 
 
 @lru_cache(2**12)

@@ -17,13 +17,8 @@ from bornlearn._files.states.arrays import check_kind, label_texts, read_arrays
 from bornlearn._files.states.listing import STATE_SUFFIXES, TABLE_SUFFIXES, kept_rows
 from bornlearn._files.tables.cells import some
 from bornlearn._files.tables.grid import Grid
-from bornlearn._files.tables.named import (
-    DEFAULT_OPTIONS,
-    Columns,
-    TableOptions,
-    find_columns,
-    meaning,
-)
+from bornlearn._files.tables.named import Columns, find_columns, meaning
+from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
 from bornlearn._qerm.records.records import Records
 from bornlearn._reading import format_suffix
 

@@ -11,11 +11,11 @@ from bornlearn._qerm.loop.learning import design
 from bornlearn._qerm.loop.planning import plan
 from bornlearn._qerm.measurements import Measurements
 from bornlearn._qerm.selection import Selection
-from bornlearn._report.baselines import Truth, truth_of
-from bornlearn._report.knn_comparison import Comparison, compare_knn
-from bornlearn._report.knn_page import knn_part
+from bornlearn._report.knn.comparison import Comparison, compare_knn
+from bornlearn._report.knn.part import knn_part
 from bornlearn._report.page import Page, render
-from bornlearn._report.qerm_page import qerm_part
+from bornlearn._report.qerm.baselines import Truth, truth_of
+from bornlearn._report.qerm.part import qerm_part
 
 _QUBITS = 8
 

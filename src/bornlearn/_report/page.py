@@ -4,7 +4,7 @@ import base64
 import io
 import platform
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from html import escape
@@ -39,11 +39,17 @@ class Picture(NamedTuple):
 
 
 class Part(NamedTuple):
-    """One result's share of a page: its title, the name of its template, and what fills that."""
+    """One result's share of a page: its title, the name of its template, and what fills that.
+
+    The rest tells how to repeat the run. ``seed`` is a number, or words that say why there is none.
+    """
 
     title: str
     template: str
     values: dict[str, Any]
+    seed: int | str
+    facts: Mapping[str, object] | None
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,7 +100,8 @@ def picture(height: float, draw: Callable[..., Sequence[Key]], *arguments: Any) 
     ax = figure.add_subplot(facecolor="white")
     keys = draw(ax, *arguments)
     _letter(ax)
-    FigureCanvasSVG(figure).print_svg(svg := io.StringIO(), metadata={"Date": None})
+    svg = io.StringIO()
+    FigureCanvasSVG(figure).print_svg(svg, metadata={"Date": None})
     data = base64.b64encode(_with_stable_ids(svg.getvalue()).encode()).decode()
     size = round(100 * _WIDTH_INCHES), round(100 * height)
     return Picture(f"data:image/svg+xml;base64,{data}", *size, keys)

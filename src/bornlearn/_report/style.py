@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,9 +75,10 @@ def log_ticks(axis: Axis) -> None:
     powers = np.arange(np.floor(np.log10(low)), np.log10(high))
     for steps in ([1, 2, 5], [1, 3], [1]):
         ticks = np.outer(10**powers, steps).ravel()
-        if len(ticks := ticks[(low <= ticks) & (ticks <= high)]) <= most:
+        ticks = ticks[(low <= ticks) & (ticks <= high)]
+        if len(ticks) <= most:
             break
-    axis.set_major_locator(FixedLocator(ticks[:: -(-len(ticks) // most) or 1].tolist()))
+    axis.set_major_locator(FixedLocator(ticks[:: ceil(len(ticks) / most) or 1].tolist()))
     axis.set_minor_locator(NullLocator())
     show = number if ticks.max(initial=0) < longest else scientific
     axis.set_major_formatter(FuncFormatter(lambda value, _: show(value)))
@@ -101,7 +103,7 @@ def add_legend(ax: Axes, keys: Sequence[Key]) -> None:
         ["label"] * len(keys),
         loc="upper left" if beside else "best",
         bbox_to_anchor=(1.01, 1) if beside else None,
-        ncols=-(-len(keys) // 15),
+        ncols=ceil(len(keys) / 15),
         frameon=not beside,
         fontsize="small",
     )

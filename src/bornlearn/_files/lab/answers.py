@@ -13,7 +13,8 @@ from bornlearn._files.shots.counts import parse_counts, parse_outcomes
 from bornlearn._files.states.listing import TABLE_SUFFIXES
 from bornlearn._files.tables.cells import clean
 from bornlearn._files.tables.grid import Grid
-from bornlearn._files.tables.named import Columns, TableOptions, read_columns
+from bornlearn._files.tables.named import Columns, read_columns
+from bornlearn._files.tables.options import TableOptions
 from bornlearn._qerm.counts import Counts
 from bornlearn._qerm.loop.experiment import Experiment
 from bornlearn._qerm.loop.requests import Request

@@ -46,7 +46,8 @@ def list_arrays(
             raise ValueError(f"{path}: {role} must have shape ({len(states)},), got {array.shape}")
     labels = label_texts(path, arrays[chosen["labels"]])
     weights = arrays[chosen["weights"]].ravel().astype(float) if "weights" in chosen else None
-    for row in () if weights is None else np.flatnonzero(~np.isfinite(weights) | (weights < 0)):
+    if weights is not None and (wrong := ~np.isfinite(weights) | (weights < 0)).any():
+        row = int(wrong.argmax())
         raise ValueError(f"{path}: weights must be finite and at least 0, unlike that in row {row}")
     rows = kept_rows(labels, classes, path)
     if classes is not None:

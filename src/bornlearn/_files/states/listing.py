@@ -13,7 +13,8 @@ from bornlearn._files.states.arrays import read_arrays
 from bornlearn._files.states.mps import holds_mps
 from bornlearn._files.tables.cells import some
 from bornlearn._files.tables.grid import Grid
-from bornlearn._files.tables.named import Columns, TableOptions, read_columns
+from bornlearn._files.tables.named import Columns, read_columns
+from bornlearn._files.tables.options import TableOptions
 
 STATE_SUFFIXES = (".qasm", ".qasm2", ".qasm3", ".stim", ".npy", ".npz")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
@@ -55,7 +56,7 @@ def list_table(
     path: Path, classes: Sequence[str] | None, labelled: bool, options: TableOptions
 ) -> Listing:
     columns = ("file", "label", "weight")
-    table = read_columns(Grid(path, options), columns, columns[: 1 + labelled])
+    table = read_columns(Grid(path, options), columns, ("file", "label") if labelled else ("file",))
     labels = table.columns.get("label")
     if labels and "" in labels:
         problem = f"{table.place(labels.index(''))}: the label is empty"
@@ -65,12 +66,7 @@ def list_table(
         table.notes.append(f"{problem}, so no label is used.")
     rows = kept_rows(labels, classes, path) if labels else range(len(table))
     files = [_listed_file(table, row, path.parent) for row in rows]
-    weights = table.body.numbers(table.positions["weight"]) if "weight" in table else None
-    for row in () if weights is None else [row for row in rows if not 0 <= weights[row] < np.inf]:
-        raise ValueError(
-            f"{table.place(row)}: weight must be a number of at least 0, "
-            f"got {table['weight'][row]!r}; if it is one, name its decimal mark with --decimal"
-        )
+    weights = _weights(table, rows) if "weight" in table else None
     if repeats := len(files) - len(set(files)):
         table.notes.append(f"Rows that repeat a file, each counted as a state: {repeats:,}.")
     listed = {path.parent / name.replace("\\", "/") for name in table["file"]}
@@ -79,8 +75,18 @@ def list_table(
         table.notes.append(f"Left out, as {path.name} does not list them: {some(others)}.")
     names = [table["file"][row] for row in rows]
     kept = [labels[row] for row in rows] if labels else None
-    shares = None if weights is None else weights[rows]
-    return Listing(files, names, kept, shares, [path], table.notes)
+    return Listing(files, names, kept, weights, [path], table.notes)
+
+
+def _weights(table: Columns, rows: Sequence[int]) -> Floats:
+    weights = table.body.numbers(table.positions["weight"])
+    for row in rows:
+        if not 0 <= weights[row] < np.inf:
+            raise ValueError(
+                f"{table.place(row)}: weight must be a number of at least 0, "
+                f"got {table['weight'][row]!r}; if it is one, name its decimal mark with --decimal"
+            )
+    return weights[rows]
 
 
 def _listed_file(table: Columns, row: int, folder: Path) -> Path:

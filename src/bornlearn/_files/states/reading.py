@@ -14,7 +14,7 @@ from bornlearn._files.states.archive import list_arrays
 from bornlearn._files.states.arrays import check_kind, check_memory, read_arrays
 from bornlearn._files.states.listing import STATE_SUFFIXES, TABLE_SUFFIXES, Listing
 from bornlearn._files.states.mps import holds_mps, read_mps
-from bornlearn._files.tables.named import DEFAULT_OPTIONS, TableOptions
+from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
 from bornlearn._physics.dense.statevector import MAX_DENSE_QUBITS
 from bornlearn._qerm.sources.ensemble import Ensemble
 from bornlearn._qerm.states.bank import Bank

@@ -93,7 +93,8 @@ class Body:
 
     def check_finite(self, j: int, name: str, values: Floats) -> Floats:
         """Return ``values``, unless `numbers` found a faulty cell."""
-        for row in np.flatnonzero(np.isinf(values))[:1]:
+        if np.isinf(values).any():
+            row = np.isinf(values).argmax()
             (cell,) = self.grid.column(j, self.rows[[row]])
             way_out = "correct or empty it"
             if is_number(cell) and ("," in cell or "." in cell):

@@ -16,7 +16,7 @@ from bornlearn._files.tables.cells import name_key, some
 from bornlearn._files.tables.grid import Grid
 from bornlearn._files.tables.headers import Layout, find_layout
 from bornlearn._files.tables.identifiers import bookkeeping, named_as_identifier
-from bornlearn._files.tables.named import DEFAULT_OPTIONS, TableOptions
+from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
 from bornlearn._reading import FilePath
 
 MAX_LABEL_CHARACTERS = 2**28

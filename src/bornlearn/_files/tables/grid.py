@@ -4,16 +4,15 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-import clevercsv
 import numpy as np
 
 from bornlearn._arrays import Integers
-from bornlearn._checks import check_choice, check_limit
+from bornlearn._checks import check_limit
 from bornlearn._files.tables.cells import clean, is_number, proven_mark
+from bornlearn._files.tables.options import DELIMITER_NAMES, TableOptions
 from bornlearn._files.tables.workbook import sheet_rows
 from bornlearn._reading import FilePath, decode, format_suffix, read_bytes
 
@@ -22,31 +21,8 @@ MAX_CELLS = 2 * 10**8
 HEAD_ROWS = 120
 
 _HEAD_CELLS = 20_000
-_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _OTHER_FORMATS = {".arff": "ARFF", ".feather": "Arrow", ".h5": "HDF5", ".json": "JSON"}
 _OTHER_FORMATS |= {".mat": "MATLAB", ".npy": "NumPy", ".npz": "NumPy", ".parquet": "Parquet"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class TableOptions:
-    """Overrides for the table reader. None means that it works the answer out.
-
-    ``delimiter`` is a character, ``"tab"`` or ``"space"`` (any run of white space), ``decimal``
-    a point or a comma, and ``sheet`` a name or a number from 1.
-    """
-
-    encoding: str | None = None
-    delimiter: str | None = None
-    decimal: str | None = None
-    header: bool | None = None
-    sheet: str | int | None = None
-
-    def __post_init__(self) -> None:
-        mark = self.delimiter
-        if mark not in (None, *_DELIMITER_NAMES) and not re.fullmatch(r"[\t !#-~]", str(mark)):
-            raise ValueError(f"delimiter must be one ASCII character, tab or space, got {mark!r}")
-        if self.decimal is not None:
-            check_choice("decimal", self.decimal, (".", ","))
 
 
 class Row(NamedTuple):
@@ -100,8 +76,8 @@ class Grid:
         """Each row's line and cells. The csv module, unlike pandas, does not pad short rows."""
         hint = re.match(r'"?sep=([\t !#-~])"?\n', text)
         delimiter = self.options.delimiter or (hint[1] if hint else _find_delimiter(text))
-        self.delimiter = _DELIMITER_NAMES.get(delimiter, delimiter)
-        n_cells = text.count("\n") + (self.delimiter != " ") * text.count(self.delimiter)
+        self.delimiter = DELIMITER_NAMES.get(delimiter, delimiter)
+        n_cells = text.count("\n") + (0 if self.delimiter == " " else text.count(self.delimiter))
         check_limit(f"{self.path}: the number of cells", n_cells, MAX_CELLS, "split the table")
         lines = (match[0] for match in re.finditer(r".*\n|.+", text))
         if self.delimiter == " ":
@@ -142,6 +118,9 @@ class Grid:
 
 def _find_delimiter(text: str) -> str:
     """CleverCSV's verdict on the lines below any title."""
+    # Importing it takes a tenth of a second, which a run that reads no table can save.
+    import clevercsv
+
     start = re.sub(r'"[^"]*+"', "quoted", text[: 2**20])
     lines = [match[0][:2000] for match in islice(re.finditer(r"\S.*", start), HEAD_ROWS)]
     sample = "\n".join(lines[len(lines) // 2 :] if len(lines) > 8 else lines)

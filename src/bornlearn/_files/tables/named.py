@@ -6,10 +6,7 @@ from collections.abc import Sequence
 from bornlearn._files.tables.body import Body
 from bornlearn._files.tables.cells import is_number, name_key, note_look_alikes, some
 from bornlearn._files.tables.grid import Grid, Row
-from bornlearn._files.tables.grid import TableOptions as TableOptions
 from bornlearn._files.tables.headers import first_data_row, header_names
-
-DEFAULT_OPTIONS = TableOptions()
 
 # Compared without spaces and underscores. "shots" is absent, as it may be a row's or a job's.
 _SYNONYMS = {

@@ -41,19 +41,25 @@ class Budget(NamedTuple):
 
 def truth_of(found: Selection, source: Any, rivals: Measurements | None = None) -> Truth:
     """All that ``source`` can tell. Only an `Ensemble` within its limits knows exact risks."""
-    predictor, risk, limit, best_rival = found.predictor, None, None, None
-    if not hasattr(source, "labels"):
-        return Truth(chance=found.baseline)
-    if (tuple(source.labels), source.n_qubits) != (predictor.labels, predictor.n_qubits):
+    predictor, risk = found.predictor, None
+    known = hasattr(source, "labels")
+    if known and (tuple(source.labels), source.n_qubits) != (predictor.labels, predictor.n_qubits):
         raise ValueError(f"source must be the one that the selection was learned on, got {source}")
-    if isinstance(source, Ensemble):
+    if not isinstance(source, Ensemble):
+        return Truth(chance=found.baseline)
+    with suppress(ValueError):
+        risk = source.risk(predictor, loss=predictor.loss)
+    limit = limit_if_quick(source, predictor.loss)
+    error = getattr(risk, "error", 0.0)
+    return Truth(risk, limit, found.baseline, error, best_rival(found, source, rivals))
+
+
+def best_rival(found: Selection, source: Any, rivals: Measurements | None) -> float | None:
+    """The least risk among a design's rivals. It can take longer to find than the design did."""
+    if isinstance(source, Ensemble) and rivals is not None and found.against == "rivals":
         with suppress(ValueError):
-            risk = source.risk(predictor, loss=predictor.loss)
-        limit = limit_if_quick(source, predictor.loss)
-        if rivals is not None and found.against == "rivals":
-            with suppress(ValueError):
-                best_rival = float(source.risk(rivals, loss=predictor.loss).min())
-    return Truth(risk, limit, found.baseline, getattr(risk, "error", 0.0), best_rival)
+            return float(source.risk(rivals, loss=found.predictor.loss).min())
+    return None
 
 
 def interval_only(found: Selection) -> bool:
@@ -78,7 +84,7 @@ def budgets(found: Selection, candidates: Measurements, qubit_wise: bool) -> lis
     asked, rows = found.requested_epsilon, []
     compared = not (found.withheld or interval_only(found))
     short = compared and not found.certified and asked < found.epsilon < 0.9999
-    for epsilon in [round_up(found.epsilon)] * short + [asked]:
+    for epsilon in (round_up(found.epsilon), asked) if short else (asked,):
         # A class may be past the limits of a method that this run did not need.
         with suppress(ValueError):
             rows.append(_budget(found, candidates, epsilon, qubit_wise))

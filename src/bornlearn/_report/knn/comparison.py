@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from bornlearn._checks import shown_seed
 from bornlearn._knn.classifier import QKNeighborsClassifier, check_training_rows
 from bornlearn._knn.metric.distances import searchable
 from bornlearn._knn.metric.mahalanobis import column_moments
 from bornlearn._knn.names import check_aligned, covariance_by_name
 from bornlearn._knn.validation import Progress, Validation, cross_validate
 from bornlearn._knn.vote import vote
-from bornlearn._report.seeds import shown_seed
 from bornlearn._sweep.summary import Estimate, share_of
 
 QUANTUM, EXACT, EUCLIDEAN = "Quantum Mahalanobis", "Exact Mahalanobis", "Standardised Euclidean"
@@ -35,7 +35,7 @@ class Calls(NamedTuple):
 
 
 class Projection(NamedTuple):
-    """Rows in the learned metric, of shape (rows, 1 or 2), and each one's place in ``classes``."""
+    """Rows in the learned metric, of shape (rows, 1 or 2), and the code of each one's class."""
 
     points: np.ndarray
     codes: np.ndarray
@@ -88,18 +88,13 @@ class Comparison:
         return float(np.mean(self._predictions[QUANTUM] == self._predictions[EXACT]))
 
     @cached_property
-    def classes(self) -> np.ndarray:
-        """The labels in sorted order."""
-        return self.validation.classes
-
-    @cached_property
     def codes(self) -> np.ndarray:
-        """Each row's place in `classes`."""
-        return np.searchsorted(self.classes, self.validation.labels)
+        """Each row's place among the sorted labels."""
+        return np.searchsorted(self.validation.classes, self.validation.labels)
 
     @cached_property
     def predicted_codes(self) -> np.ndarray:
-        return np.searchsorted(self.classes, self.validation.predictions)
+        return np.searchsorted(self.validation.classes, self.validation.predictions)
 
     @cached_property
     def fitted(self) -> QKNeighborsClassifier:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from bornlearn._report.page import Part, picture
-from bornlearn._report.sweep_plots import MOST_CURVES, arrange, draw_curves, name_point
+from bornlearn._report.sweep.plots import MOST_CURVES, arrange, draw_curves, name_point
 from bornlearn._sweep.schema import layout_of
 from bornlearn._sweep.summary import HEADINGS, Estimate, show_estimate
 
@@ -43,13 +43,12 @@ def sweep_part(
         "risks": _range_of_risks(table, varied),
         "certified": int(table["certified"].sum()) if "certified" in known else None,
         "hidden_curves": max(len(arranged.curves) - MOST_CURVES, 0),
-        "headings": HEADINGS,
+        "titles": {name: HEADINGS[name][0] for name in known},
         "show": show_estimate,
         "pictures": {name: picture(3.0, draw_curves, arranged, name) for name in known},
         "run_with": sorted(set(map(str, table.get("version", [])))),
     }
-    origin = {"seed": "not recorded" if seed is None else seed, "facts": facts or {}, "notes": ()}
-    return Part("Sweep", "sweep.html", values | origin)
+    return Part("Sweep", "sweep.html", values, "not recorded" if seed is None else seed, facts)
 
 
 def _range_of_risks(table: "DataFrame", varied: list[str]) -> tuple[float, float] | None:

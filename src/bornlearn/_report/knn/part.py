@@ -9,8 +9,8 @@ import numpy as np
 from bornlearn._knn.bill import printing as bill_text
 from bornlearn._knn.bill.prices import MEMORIES, brief
 from bornlearn._knn.bill.query_cost import STEPS
-from bornlearn._report import knn_plots
-from bornlearn._report.knn_comparison import Comparison
+from bornlearn._report.knn import plots
+from bornlearn._report.knn.comparison import Comparison
 from bornlearn._report.page import Part, picture
 
 
@@ -32,11 +32,11 @@ def knn_part(
         Labels given to new rows, with None for a row that could not be labelled.
     """
     validation, fitted = comparison.validation, comparison.fitted
-    confusion, (points, _) = knn_plots.confusion_of(comparison), comparison.projection
+    confusion, (points, _) = plots.confusion_of(comparison), comparison.projection
     pictures = {
-        "accuracy": picture(2.3, knn_plots.draw_accuracy, comparison),
-        "metric": picture(3.5, knn_plots.draw_metric, comparison),
-        "calls": picture(3.0, knn_plots.draw_calls, comparison),
+        "accuracy": picture(2.3, plots.draw_accuracy, comparison),
+        "metric": picture(3.5, plots.draw_metric, comparison),
+        "calls": picture(3.0, plots.draw_calls, comparison),
     }
     values = {
         "comparison": comparison,
@@ -53,19 +53,19 @@ def knn_part(
         "commonest": np.bincount(comparison.codes).max() / len(validation.labels),
         "calls": comparison.calls[-1],
         "confusion": confusion,
-        "cells": [[knn_plots.shade(share) for share in row] for row in confusion.shares],
+        "cells": [[plots.shade(share) for share in row] for row in confusion.shares],
         "worst": _commonest_error(confusion),
         "sampled": len(points),
-        "far": int(np.sum(~knn_plots.in_view(points))),
+        "far": int(np.sum(~plots.in_view(points))),
         "flat": points.shape[1] == 1,
         "labelled": None if predictions is None else _tally(predictions),
         "pictures": pictures,
     }
-    origin = {"seed": comparison.random_state, "facts": facts or {}, "notes": notes}
-    return Part("Quantum kNN", "knn.html", values | _bill(comparison) | origin)
+    values |= _bill(comparison)
+    return Part("Quantum kNN", "knn.html", values, comparison.random_state, facts, notes)
 
 
-def _commonest_error(confusion: knn_plots.Confusion) -> tuple[str, str, int] | None:
+def _commonest_error(confusion: plots.Confusion) -> tuple[str, str, int] | None:
     named = len(confusion.names) - bool(confusion.pooled)
     errors = confusion.counts[:named, :named] * (1 - np.eye(named, dtype=np.int64))
     true, said = np.unravel_index(errors.argmax(), errors.shape)

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bornlearn._knn.bill.query_cost import mean_calls
 from bornlearn._knn.search.schedule import certified_schedule
-from bornlearn._report.knn_comparison import QUANTUM, Comparison
+from bornlearn._report.knn.comparison import QUANTUM, Comparison
 from bornlearn._report.style import (
     BLUE,
     GREY,
@@ -47,7 +47,7 @@ class Confusion(NamedTuple):
 
 def _pool_rare(comparison: Comparison, most: int) -> tuple[list[str], np.ndarray]:
     """At most ``most`` names, and the place among them of each class."""
-    names = [str(label) for label in comparison.classes.tolist()]
+    names = [str(label) for label in comparison.validation.classes.tolist()]
     if len(names) <= most:
         return names, np.arange(len(names))
     kept = np.sort(np.argsort(-np.bincount(comparison.codes), kind="stable")[: most - 1])

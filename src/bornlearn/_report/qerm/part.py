@@ -14,10 +14,10 @@ from bornlearn._qerm.measurements import Measurements
 from bornlearn._qerm.predictors.predictor import Predictor
 from bornlearn._qerm.predictors.rules import ParityRule
 from bornlearn._qerm.selection import Selection
-from bornlearn._report import baselines
-from bornlearn._report.circuit_plot import Diagram, draw_circuit, lay_out
 from bornlearn._report.page import Part, picture
-from bornlearn._report.qerm_plots import (
+from bornlearn._report.qerm import baselines
+from bornlearn._report.qerm.circuit import Diagram, draw_circuit, lay_out
+from bornlearn._report.qerm.plots import (
     draw_copies,
     draw_leaders,
     draw_learning,
@@ -40,7 +40,7 @@ def qerm_part(
     facts: Mapping[str, object] | None = None,
     notes: Sequence[str] = (),
 ) -> Part:
-    """A selection's sections. ``seed`` is the number, or words that say why there is none."""
+    """A selection's sections."""
     predictor, leaders, designed = found.predictor, ranking(found), found.strategy == "design"
     product = baselines.in_product_bases(found, qubit_wise)
     pictures, budgets = {}, []
@@ -78,8 +78,7 @@ def qerm_part(
         "qasm": diagram and _qasm(predictor, diagram),
         "pictures": pictures,
     }
-    origin = {"seed": seed, "facts": facts or {}, "notes": notes}
-    return Part("QERM", "qerm.html", values | _decision(predictor) | origin)
+    return Part("QERM", "qerm.html", values | _decision(predictor), seed, facts, notes)
 
 
 def experiment_part(experiment: Experiment, facts: Mapping[str, object]) -> Part:
@@ -104,7 +103,7 @@ def experiment_part(experiment: Experiment, facts: Mapping[str, object]) -> Part
         "requests": requests,
         "race": picture(2.9, draw_race, ledger.history, problem.epsilon),
     }
-    return Part("QERM", "unfinished.html", values | {"seed": seed, "facts": facts, "notes": ()})
+    return Part("QERM", "unfinished.html", values, seed, facts)
 
 
 def _describe_class(candidates: Candidates, member: str = "candidate") -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 
 from bornlearn._qerm.selection import Progress, Selection
-from bornlearn._report.baselines import Budget, Truth, interval_only
+from bornlearn._report.qerm.baselines import Budget, Truth, interval_only
 from bornlearn._report.style import (
     BLUE,
     GREEN,
@@ -25,11 +25,15 @@ from bornlearn._report.text import number, shorten
 from bornlearn._text import confidence, round_up
 
 _LONGEST_DENSE_NAME = 13
+_BLIND = Key("Blind guess", INK, linestyle=":")
+_RIVAL = Key("Best rival", RED, linestyle="--")
+_HELSTROM = Key("Helstrom limit", GREEN, linestyle="--")
 
 
-def short_name(name: str) -> str:
+def _short_name(name: str) -> str:
     """A wide Pauli string by the qubits that it acts on, as ``-Z3 Z40``, and any other name."""
-    if len(name) <= _LONGEST_DENSE_NAME or not (pauli := re.fullmatch("([+-]?)([IXYZ]+)", name)):
+    pauli = re.fullmatch("([+-]?)([IXYZ]+)", name)
+    if len(name) <= _LONGEST_DENSE_NAME or not pauli:
         return name
     letters = [f"{letter}{qubit}" for qubit, letter in enumerate(pauli[2][::-1]) if letter != "I"]
     return min(name, pauli[1] + (" ".join(letters) or "I"), key=len)
@@ -48,19 +52,19 @@ def ranking(found: Selection) -> list[Ranked]:
     """The winner with its certified interval, then the rivals with the bounds that the run kept."""
     # A candidate that a capped run never reached has no estimate.
     rows = [
-        Ranked(short_name(name), None if (low, high) == (0, 1) else estimate, low, high)
+        Ranked(_short_name(name), None if (low, high) == (0, 1) else estimate, low, high)
         for name, estimate, low, high in found.leaders
     ]
     (low, high), estimate = found.risk_interval, rows[0].estimate if rows else None
     # The interval may come from fresh copies, which then overrule the estimate that won.
     kept = estimate if estimate is not None and low <= estimate <= high else None
-    return [Ranked(short_name(found.predictor.name), kept, low, high), *rows[1:]]
+    return [Ranked(_short_name(found.predictor.name), kept, low, high), *rows[1:]]
 
 
 def draw_leaders(ax: Axes, found: Selection, truth: Truth) -> list[Key]:
     """The `ranking`, beside whatever is known of the truth."""
     sure, rows = confidence(found.delta), ranking(found)
-    winner = Key(f"Winner, {sure} interval", BLUE, "o" * (rows[0].estimate is not None), "-")
+    winner = Key(f"Winner, {sure} interval", BLUE, "" if rows[0].estimate is None else "o", "-")
     joint = not interval_only(found)
     rival = Key(
         f"Rivals, joint {sure} bounds" if joint else "Rivals, not certified", GREY, "o", "-"
@@ -75,11 +79,7 @@ def draw_leaders(ax: Axes, found: Selection, truth: Truth) -> list[Key]:
         how = "sampled" if truth.risk_error else "exact"
         keys.append(Key(f"Winner's {how} risk", RED, "x"))
         ax.plot(truth.risk, 0, **keys[-1].look, markersize=8, markeredgewidth=1.6)
-    lines = (
-        (truth.limit, Key("Helstrom limit", GREEN, linestyle="--")),
-        (truth.chance, Key("Blind guess", INK, linestyle=":")),
-    )
-    for place, key in lines:
+    for place, key in (truth.limit, _HELSTROM), (truth.chance, _BLIND):
         if place is not None:
             ax.axvline(place, **key.look, linewidth=1.3, zorder=1)
             keys.append(key)
@@ -126,12 +126,7 @@ def draw_learning(ax: Axes, found: Selection, truth: Truth) -> list[Key]:
     if truth.risk is not None:
         keys.append(Key(f"{'Sampled' if truth.risk_error else 'Exact'} risk", RED, "x"))
         ax.plot(end, truth.risk, **keys[-1].look, markersize=8, markeredgewidth=1.6)
-    lines = (
-        (truth.chance, Key("Blind guess", INK, linestyle=":")),
-        (truth.best_rival, Key("Best rival", RED, linestyle="--")),
-        (truth.limit, Key("Helstrom limit", GREEN, linestyle="--")),
-    )
-    for place, key in lines:
+    for place, key in (truth.chance, _BLIND), (truth.best_rival, _RIVAL), (truth.limit, _HELSTROM):
         if place is not None:
             ax.axhline(place, **key.look, linewidth=1.3, zorder=1)
             keys.append(key)

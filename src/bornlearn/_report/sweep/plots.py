@@ -72,7 +72,8 @@ def draw_curves(ax: Axes, arranged: Curves, figure: str) -> list[Key]:
     if numeric:
         room = min(0.015 * len(shown) * np.ptp(scaled), 0.4 * np.diff(scaled).min(initial=np.inf))
     # A line between two names would suggest values in between.
-    keys = [nth_key(name, place, "-" * numeric) for place, (name, _) in enumerate(shown)]
+    line = "-" if numeric else ""
+    keys = [nth_key(name, place, line) for place, (name, _) in enumerate(shown)]
     values: list[float] = []
     for place, (key, (_, points)) in enumerate(zip(keys, shown, strict=True)):
         known = [(p, estimate) for p in points if (estimate := p.figures[figure]) is not None]
@@ -97,7 +98,7 @@ def _lay_x(ax: Axes, levels: list[Any], numeric: bool) -> list[float]:
     if not numeric:
         names = [shorten(level, 14) for level in levels]
         slanted = max(map(len, names)) * len(names) > 40
-        ax.set_xticks(range(len(names)), names, rotation=60 * slanted)
+        ax.set_xticks(range(len(names)), names, rotation=60 if slanted else 0)
         for text, name in zip(ax.get_xticklabels(), names, strict=True):
             write_label(text, name)
         ax.set_xlim(-0.6, len(levels) - 0.4)

@@ -1,7 +1,7 @@
 """A predictor's labels for some states, as the command prints them and the page shows them."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,17 +14,11 @@ from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.records.scans import Scan, scan_of
 from bornlearn._qerm.selection import Selection, as_predictor
 from bornlearn._qerm.sources.ensemble import Ensemble
+from bornlearn._qerm.states.bank import Bank
 from bornlearn._qerm.states.inputs import as_bank
-
-if TYPE_CHECKING:
-    from bornlearn._qerm.states.bank import Bank
-    from bornlearn._report.page import Part
 
 SCAN_COPIES = 400
 """Of each simulated state, for a phase diagram."""
-
-_MOST_TABULATED = 500
-_MOST_LABELS_TABULATED = 12
 
 
 class Prediction(NamedTuple):
@@ -34,7 +28,7 @@ class Prediction(NamedTuple):
     names: Sequence[Any]
     given: Sequence[Any]
     readings: Readings
-    scan: PhaseScan | None
+    scan: PhaseScan | None = None
 
     @classmethod
     def of(
@@ -46,39 +40,25 @@ class Prediction(NamedTuple):
             return cls.of_records(predictor, source)
         names = source.names or range(len(source))
         labels = [source.labels[label] for label in source.label_of.tolist()]
-        scanning = source.names is not None
-        return cls.of_states(predictor, source.bank, names, labels, copies, rng, with_scan=scanning)
+        found = cls(predictor, names, labels, predictor.read(source.bank, copies, rng))
+        return found if source.names is None else found.with_scan(source.bank, copies, rng)
 
     @classmethod
     def of_records(cls, predictor: Predictor, records: Records) -> "Prediction":
         """Label recorded states."""
-        readings, numbers = predictor.read(records, None, None), scan_of(records.given_names)
+        readings = predictor.read(records, None, None)
         given = [(*records.labels, None)[label] for label in records.state_labels.tolist()]
-        # Jobs and seeds have numbers too, but no phases lie along them.
-        is_scan = numbers is not None and (numbers.is_physical or not numbers.parameter)
-        scan = None
-        if numbers is not None and is_scan and records.named:
-            scan = scan_records(predictor, records, numbers)
+        numbers = _along_a_parameter(records.given_names) if records.named else None
+        scan = None if numbers is None else scan_records(predictor, records, numbers)
         return cls(predictor, records.states, given, readings, scan)
 
-    @classmethod
-    def of_states(
-        cls,
-        predictor: Predictor,
-        bank: "Bank",
-        names: Sequence[Any],
-        labels: Sequence[Any] | None,
-        copies: int | None,
-        rng: np.random.Generator,
-        *,
-        with_scan: bool,
-    ) -> "Prediction":
-        """Label simulated states. A scan takes further shots."""
-        readings, numbers = predictor.read(bank, copies, rng), scan_of(names)
-        scan = None
-        if with_scan and numbers is not None:
-            scan = scan_states(predictor, bank, numbers, max(copies or 0, SCAN_COPIES), rng)
-        return cls(predictor, names, labels or [None] * len(names), readings, scan)
+    def with_scan(self, bank: Bank, copies: int | None, rng: np.random.Generator) -> "Prediction":
+        """Add the phase diagram of simulated states, if they have one. It takes further shots."""
+        numbers = _along_a_parameter(self.names)
+        if numbers is None:
+            return self
+        copies = max(copies or 0, SCAN_COPIES)
+        return self._replace(scan=scan_states(self.predictor, bank, numbers, copies, rng))
 
     @property
     def predicted(self) -> list[Any]:
@@ -136,6 +116,13 @@ def scan_phases(
     return scan_states(predictor, bank, numbers, copies, make_rng(random_state))
 
 
+def _along_a_parameter(names: Sequence[Any]) -> Scan | None:
+    """The scan that gets a phase diagram unasked. Jobs and seeds have numbers, but no phases."""
+    numbers = scan_of(names)
+    is_count = numbers is not None and numbers.parameter and not numbers.is_physical
+    return None if is_count else numbers
+
+
 def _numbers_in(names: Sequence[Any] | None) -> Scan:
     numbers = scan_of(names) if names else None
     if numbers is None:
@@ -149,37 +136,3 @@ def _check_states(states: object, copies: int | None) -> Records | Ensemble:
     if isinstance(states, Records) and copies is not None:
         raise ValueError("copies must be left out for records, whose shots are all there")
     return states
-
-
-def prediction_part(
-    found: Prediction,
-    *,
-    seed: int | str,
-    facts: Mapping[str, object] | None = None,
-    notes: Sequence[str] = (),
-) -> "Part":
-    """The phase diagram if there is one, the confusion matrix, and each state's label."""
-    from bornlearn._report.page import Part, picture
-    from bornlearn._report.phase_plot import draw_phases
-
-    predictor, readings, scan = found.predictor, found.readings, found.scan
-    sureness = readings.probabilities[np.arange(len(found.names)), readings.decisions]
-    columns = found.names, found.predicted, sureness, readings.copies, readings.settled, found.given
-    tallies = np.bincount(readings.decisions, minlength=len(predictor.labels)).tolist()
-    confusion = found.confusion
-    values = {
-        "predictor": predictor,
-        "states": len(found.names),
-        "copies": int(readings.copies.sum()),
-        "unsettled": int((~readings.settled).sum()) if predictor.stopping else 0,
-        "tallies": [pair for pair in zip(predictor.labels, tallies, strict=True) if pair[1]],
-        "rows": list(zip(*(column[:_MOST_TABULATED] for column in columns), strict=True)),
-        "known": int(confusion.sum()),
-        "right": int(confusion.trace()),
-        "confusion": confusion.tolist() if len(confusion) <= _MOST_LABELS_TABULATED else None,
-        "scan": scan,
-        "crossings": [(each, scan.where(each)) for each in scan.crossings] if scan else [],
-        "picture": scan and picture(3.2, draw_phases, scan),
-    }
-    origin = {"seed": seed, "facts": facts or {}, "notes": notes}
-    return Part("Prediction", "prediction.html", values | origin)

@@ -1,0 +1,1 @@
+"""Predicted labels, their phase diagram and their page."""
