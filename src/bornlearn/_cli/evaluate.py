@@ -35,7 +35,10 @@ def evaluate(
     seed: SeedOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score a saved predictor on held-out shots, or on fresh copies of simulated states."""
+    """Score a saved predictor on held-out shots, or on fresh copies of simulated states.
+
+    The keys of --json are the attributes of an Evaluation, such as risk and risk_interval.
+    """
     from bornlearn._checks import errors_at
     from bornlearn._qerm.evaluation import evaluating
     from bornlearn._qerm.selection import Selection

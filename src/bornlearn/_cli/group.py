@@ -15,7 +15,11 @@ def group(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Split Pauli strings into groups that can be measured together."""
+    """Split Pauli strings into groups that can be measured together.
+
+    With --json, groups lists the strings by their numbers from 0, in the file's order. Repeats and
+    identities are kept.
+    """
     from bornlearn._files.paulis import read_paulis
     from bornlearn._physics.pauli.grouping import group_paulis
 

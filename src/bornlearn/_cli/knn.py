@@ -47,7 +47,11 @@ def knn(
     seed: SeedOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Cross-validate quantum nearest neighbours on a table, or label new rows."""
+    """Cross-validate quantum nearest neighbours on a table, or label new rows.
+
+    With --predict, the output has a row for each new row, left empty where a cell is missing.
+    Otherwise it has each used row's label, held-out prediction and fold.
+    """
     from bornlearn._files.output import write_csv
     from bornlearn._files.tables.features import read_labelled, read_unlabelled
 

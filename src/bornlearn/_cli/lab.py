@@ -135,7 +135,11 @@ def ask(
     qasm: Annotated[int, typer.Option(min=2, max=3, help="The version of OpenQASM.")] = 2,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the open requests' OpenQASM files, and a table of their shots."""
+    """Write the open requests' OpenQASM files, and a table of their shots.
+
+    A circuit measures qubit i into bit i, and a basis has qubit 0 rightmost. A table that you have
+    edited is kept. With --json, the same entries are under requests.
+    """
     from bornlearn._files.lab.requests import TABLE_NAME, by_text, label_text, write_requests
     from bornlearn._qerm.loop.experiment import Experiment
 

@@ -71,7 +71,11 @@ def learn(
     seed: SeedOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Design a measurement that predicts the labels of states, or pick the best of a class."""
+    """Design a measurement that predicts the labels of states, or pick the best of a class.
+
+    The keys of --json are named after the attributes of a Selection, with the rule in words. Known
+    states add the true risk, its risk_error, and the helstrom_limit unless that would be slow.
+    """
     from bornlearn._checks import shown_seed
     from bornlearn._files.candidates import read_candidates
     from bornlearn._qerm.loop import learning

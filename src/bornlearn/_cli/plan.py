@@ -59,7 +59,10 @@ def plan(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Show what each strategy may cost, before any copy is spent."""
+    """Show what each strategy may cost, before any copy is spent.
+
+    With --json, strategy and copies are those of the run asked for, and strategies has the others.
+    """
     from bornlearn._files.candidates import read_candidates
     from bornlearn._qerm.defaults import default_spec
     from bornlearn._qerm.loop import planning

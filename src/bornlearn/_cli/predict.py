@@ -35,7 +35,12 @@ def predict(
     seed: SeedOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Label states with a saved predictor, from their shots or by simulated measurement."""
+    """Label states with a saved predictor, from their shots or by simulated measurement.
+
+    The table has the columns state and predicted. Shots add P(label) for each label, copies,
+    settled for a stopping rule, and any known label. The keys of --json include states,
+    predictions, probabilities, copies_by_state, accuracy, confusion and, for shots, crossings.
+    """
     from bornlearn._checks import errors_at, make_rng, shown_seed
     from bornlearn._files.output import write_csv
     from bornlearn._qerm.selection import Selection

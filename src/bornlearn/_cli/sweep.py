@@ -69,7 +69,12 @@ def sweep(
     seed: SeedOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Repeat either learner over a grid of parameters and seeds."""
+    """Repeat either learner over a grid of parameters and seeds.
+
+    Each point's figures have 95% intervals over the seeds, which say nothing of other data. A
+    certificate held if the true excess risk is within the epsilon reached. A grid's values may be
+    none, true and false.
+    """
     from bornlearn._files.output import check_writable
     from bornlearn._sweep import running
 
