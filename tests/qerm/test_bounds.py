@@ -67,3 +67,14 @@ def test_sizes_and_radii_are_inverses():
     assert bounds.bernstein_radius(n, 3, 5, 7) <= 0.05 < bounds.bernstein_radius(n - 1, 3, 5, 7)
     n = bounds.hoeffding_size(0.03, 7.0)
     assert bounds.hoeffding_radius(n, 7) <= 0.03 < bounds.hoeffding_radius(n - 1, 7)
+
+
+@pytest.mark.parametrize("step", [1, 0.25, 0.1])
+@pytest.mark.parametrize("most", [5, 5000])
+def test_distinct_counts_lose_nothing(most, step):
+    rng = np.random.default_rng(0)
+    n = rng.integers(most, size=300).astype(float)
+    total = step * rng.binomial(n.astype(int), 0.4)
+    sizes, totals, places = bounds.distinct_counts(n, total)
+    assert (sizes[places].tolist(), totals[places].tolist()) == (n.tolist(), total.tolist())
+    assert len(sizes) == len(set(zip(n, total, strict=True)))

@@ -76,26 +76,33 @@ def test_a_bet_on_two_copies_of_the_leader_and_one_of_a_rival(seed):
     assert_fair_and_sharp(outcomes, risks[0] - risks[1])
 
 
+def take_rounds(proof, seeds):
+    """Rounds of 20 shots for each label and candidate."""
+    shape, sums = (2, len(proof.lower)), 0
+    for seed in seeds:
+        losses = np.random.default_rng(seed).binomial(20, 0.4, shape)
+        counts = np.array([np.full(shape, 20.0), losses])
+        sums = sums + counts.sum(axis=1)
+        proof.take_round(counts, *sums)
+
+
 @pytest.mark.parametrize("rounds", [1, 2, 3, 5, 14])
 @pytest.mark.parametrize("size", [1, 7, 400])
 def test_stakes_add_up_to_at_most_one(size, rounds):
-    proof, rng = RaceProof(size, np.array([0.3, 0.7]), 0.05, 0.05, rounds), np.random.default_rng(0)
-    for _ in range(9):
-        proof.take_round(np.full((2, size), 20.0), rng.binomial(20, 0.4, (2, size)) * 1.0)
+    proof = RaceProof(size, np.array([0.3, 0.7]), 0.05, 0.05, rounds)
+    take_rounds(proof, range(9))
     placed = [stake for each in proof._rounds for stake in each.stakes.values()]
     assert sum(placed) == pytest.approx(float(rounds > 1))
 
 
 def test_a_rounds_stakes_and_forecasts_ignore_its_own_counts():
     def second_round(seed):
-        proof, n = RaceProof(9, np.array([0.3, 0.7]), 0.05, 0.05, 14), np.full((2, 9), 20.0)
-        for each in (0, seed):
-            proof.take_round(n, np.random.default_rng(each).binomial(20, 0.4, (2, 9)) * 1.0)
-        return proof._rounds[-1]
+        proof = RaceProof(9, np.array([0.3, 0.7]), 0.05, 0.05, 14)
+        take_rounds(proof, [0, seed])
+        return proof._rounds[-1].stakes, proof._losses(np.arange(9)).forecasts.tolist()
 
-    first, second = second_round(1), second_round(2)
-    assert first.stakes == second.stakes != {}
-    assert np.array_equal(first.losses.forecasts, second.losses.forecasts)
+    assert second_round(1) == second_round(2)
+    assert second_round(1)[0]
 
 
 def mean_copies(source, **options):
@@ -128,3 +135,22 @@ def test_a_race_is_the_same_in_blocks_of_any_size(monkeypatch):
     whole = race()
     monkeypatch.setattr("bornlearn._qerm.proofs.blocks.COLUMNS", 17)
     assert race() == pytest.approx(whole)
+
+
+@pytest.mark.parametrize("loss", [None, [[0.1, 0.7], [0.9, 0]]])
+def test_planning_for_a_crowd_by_examples_changes_no_bound(loss, monkeypatch):
+    candidates, source = bl.Measurements.local_paulis(4, 2), bl.datasets.ising(4)
+    problem = problem_for(candidates, source, epsilon=0.1, delta=0.05, loss=loss)
+    with monkeypatch.context() as patch:
+        patch.setattr("bornlearn._qerm.strategies.race._MOST_PLANNED", 3)
+        patch.setattr("bornlearn._qerm.proofs.blocks.COLUMNS", 5)
+        standings = []
+        for rounds in 1, 3, 99:
+            crowded = Race(problem)
+            standings.append((play(crowded, source, rounds=rounds), crowded.standing()))
+    assert crowded.standing()[0] <= 0.1
+    for played, standing in standings:
+        plain = Race(problem)
+        for results in played:
+            plain.observe(results)
+        assert plain.standing() == pytest.approx(standing)

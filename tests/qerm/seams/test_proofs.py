@@ -346,7 +346,13 @@ def test_every_strategy_here_has_a_case():
 
 
 def test_no_strategy_takes_a_bound_but_from_its_proof():
-    for_planning = {"Interval", "divergence", "difference_rate", "first_rejected"}
+    for_planning = {
+        "Interval",
+        "distinct_counts",
+        "divergence",
+        "difference_rate",
+        "first_rejected",
+    }
     for path in Path(strategies.__file__).parent.glob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.endswith("proofs.bounds"):

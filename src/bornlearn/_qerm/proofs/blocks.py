@@ -1,8 +1,9 @@
 """Pieces of a class, whose arrays stay in the processor's cache however large the class is."""
 
-COLUMNS = 4096
+COLUMNS = 8192
 
 
-def column_blocks(width: int) -> list[slice]:
-    """Slices that cover so many candidates."""
-    return [slice(start, start + COLUMNS) for start in range(0, width, COLUMNS)]
+def column_blocks(width: int, times: int = 1) -> list[slice]:
+    """Slices that cover so many candidates, each ``times`` as long as usual."""
+    length = times * COLUMNS
+    return [slice(start, start + length) for start in range(0, width, length)]

@@ -130,7 +130,17 @@ def lower_at_any_time(n: ArrayLike, total: ArrayLike, confidence: float, epsilon
 
 def distinct_counts(n: ArrayLike, total: ArrayLike) -> tuple[Floats, Floats, Integers]:
     """The distinct pairs, of which a large class has few, and the place of each given one."""
-    cases, places = np.unique(np.atleast_1d(n + 1j * np.asarray(total)), return_inverse=True)
+    n, total = np.broadcast_arrays(np.atleast_1d(n), total)
+    width = total.max(initial=0) + 1
+    # Small whole numbers, as the usual loss gives, are tabulated far sooner than sorted.
+    if (n.max(initial=0) + 1) * width <= 8 * len(n):
+        cells = (n * width + total).astype(np.int64)
+        occupied = np.bincount(cells) > 0
+        sizes, totals = np.divmod(np.flatnonzero(occupied), float(width))
+        places = (occupied.cumsum() - 1)[cells]
+        if np.array_equal(sizes[places], n) and np.array_equal(totals[places], total):
+            return sizes, totals, places
+    cases, places = np.unique(n + 1j * total, return_inverse=True)
     return cases.real, cases.imag, places
 
 

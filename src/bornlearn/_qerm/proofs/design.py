@@ -12,6 +12,7 @@ from bornlearn._arrays import Floats
 from bornlearn._qerm.proofs.bounds import (
     Interval,
     difference_at_any_time,
+    distinct_counts,
     interval_at_any_time,
     lower_at_levels,
 )
@@ -50,12 +51,11 @@ class DesignBounds:
         """The predictor's excess over rivals that were observed ``n`` times, on no test copy."""
         if not tests:
             return np.ones(len(n))
-        cases, inverse = np.unique(n + 1j * totals, return_inverse=True)
+        n, totals, places = distinct_counts(n, totals)
         gains = np.array([tests]), np.array([tests - test_total])
         upper = 1 - lower_at_levels(*gains, self._own_confidences, self._epsilon, _OWN_BET)
-        observed = cases.real, cases.imag
-        lower = lower_at_levels(*observed, self._rival_confidences, self._epsilon, _RIVAL_BET)
-        return np.asarray((upper - np.where(cases.real > 0, lower, 0)).max(axis=0)[inverse])
+        lower = lower_at_levels(n, totals, self._rival_confidences, self._epsilon, _RIVAL_BET)
+        return np.asarray((upper - np.where(n > 0, lower, 0)).max(axis=0)[places])
 
     def paired(self, tests: float, totals: Floats, squares: Floats) -> Floats:
         """Its excess over rivals that the test copies measure too, from differences of losses."""

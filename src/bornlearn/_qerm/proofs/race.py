@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from math import log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bornlearn._arrays import Floats, Integers, Mask
 from bornlearn._qerm.proofs.base import Proof
@@ -64,11 +65,13 @@ class PooledRaceProof(Proof):
 
     def tighten(self, n: Floats, total: Floats) -> None:
         """Take every candidate's observations so far, and their total loss."""
-        n, total, places = distinct_counts(n, total)
-        lower = lower_at_any_time(n, total, self.pooled_lower_confidence, self._epsilon)
-        upper = upper_at_any_time(n, total, self.pooled_upper_confidence, self._epsilon)
-        np.maximum(self.lower, lower[places], out=self.lower)
-        np.minimum(self.upper, upper[places], out=self.upper)
+        # Each distinct pair is bounded once in a block, so long blocks save work.
+        for block in column_blocks(len(n), times=16):
+            sizes, totals, places = distinct_counts(n[block], total[block])
+            lower = lower_at_any_time(sizes, totals, self.pooled_lower_confidence, self._epsilon)
+            upper = upper_at_any_time(sizes, totals, self.pooled_upper_confidence, self._epsilon)
+            self.lower[block] = np.maximum(self.lower[block], lower[places])
+            self.upper[block] = np.minimum(self.upper[block], upper[places])
 
     def separate_excess(self, leader: int) -> Floats:
         """How much better than ``leader`` each candidate may be, if it is the best."""
@@ -86,17 +89,20 @@ class PooledRaceProof(Proof):
 
 
 class _Round(NamedTuple):
-    """The losses of the candidates that still mattered, and the stakes placed before them."""
+    """The stakes placed before a round, and what it showed of the candidates that still mattered.
 
-    kept: Integers
-    losses: Losses
+    ``counts`` are their observations and total losses, shape (2, strata, kept).
+    """
+
     stakes: dict[int, float]
+    kept: Integers
+    counts: NDArray[Any]
 
-    def of(self, candidates: Integers) -> Losses:
+    def of(self, candidates: Integers) -> Floats:
         """Whoever is uncleared or has a stake by now was kept in every round."""
         places = np.searchsorted(self.kept, candidates)
         assert np.array_equal(self.kept[places], candidates)
-        return self.losses.take(places)
+        return self.counts.take(places, axis=2)
 
 
 class Joint(NamedTuple):
@@ -135,44 +141,46 @@ class RaceProof(PooledRaceProof):
         self._upper_grid = bet_grid(2.5 * epsilon, 1.5)
         # The joint test's bets are the gaps that it is best at.
         self._gap_grid = bet_grid(0.7 * epsilon, 2 * epsilon)
-        self._lower_gains = np.zeros((len(self._lower_bets), size))
-        self._n, self._totals = np.zeros((2, len(priors), size))
         self._rounds: list[_Round] = []
         self._next_stakes: dict[int, float] = {}
         self._staked = np.zeros(0, np.int64)
 
     def forecasts(self, candidates: Integers) -> Floats:
         """Each stratum's mean loss so far, drawn towards that of all strata."""
-        n, totals = self._n.take(candidates, axis=1), self._totals.take(candidates, axis=1)
-        overall = (totals.sum(axis=0) + 1) / (n.sum(axis=0) + 2)
-        return np.asarray((totals + _STEADYING * overall) / (n + _STEADYING))
+        return _forecasts(*self._counts(candidates).sum(axis=2))
 
     def variances(self, forecasts: Floats) -> Floats:
         """The most that losses with these means can vary within their strata."""
         return np.asarray(self.priors @ (forecasts * (1 - forecasts)))
 
-    def take_round(self, n: Floats, totals: Floats) -> None:
-        """Take a round's observations and total losses, each of shape (strata, size)."""
+    def take_round(self, counts: Floats, n: Floats, total: Floats) -> None:
+        """Take a round's observations and losses, shape (2, strata, size), and those so far."""
         kept, staked = self._contenders(), self._staked
-        losses = Losses(n.take(kept, axis=1), totals.take(kept, axis=1), self.forecasts(kept))
-        self._rounds.append(_Round(kept, losses, self._next_stakes))
+        self._rounds.append(_Round(self._next_stakes, kept, _compact(counts).take(kept, axis=2)))
         self._next_stakes = {}
-        self._n += n
-        self._totals += totals
-
         for block in column_blocks(len(kept)):
-            self._raise_lowers(kept[block], Losses(*(array[:, block] for array in losses)))
+            lower = 1 - self.lower_wealth(kept[block]).bound(self.lower_confidence)
+            self.lower[kept[block]] = np.maximum(self.lower[kept[block]], lower)
         upper = self.upper_wealth(staked).bound(self.upper_confidence)
         self.upper[staked] = np.minimum(self.upper[staked], upper)
-        self.tighten(self._n.sum(axis=0), self._totals.sum(axis=0))
+        self.tighten(n, total)
         if len(self._rounds) <= self._staked_rounds:
-            self._place_stakes()
+            self._place_stakes(n, total)
 
-    def _raise_lowers(self, contenders: Integers, losses: Losses) -> None:
-        gains, _ = bet_on_mean(losses.mirrored(), self.priors, self._lower_bets)
-        self._lower_gains[:, contenders] += gains
-        lower = 1 - self.lower_wealth(contenders).bound(self.lower_confidence)
-        self.lower[contenders] = np.maximum(self.lower[contenders], lower)
+    def _counts(self, candidates: Integers) -> Floats:
+        """Shape (2, strata, rounds, candidates)."""
+        return np.stack([each.of(candidates) for each in self._rounds], axis=2, dtype=np.float64)
+
+    def _losses(self, candidates: Integers) -> Losses:
+        """Shape (strata, rounds, candidates). A round's forecasts are from the rounds before it.
+
+        Wealth is worked out afresh from these, which take far less memory than it would.
+        """
+        counts = self._counts(candidates)
+        earlier = np.zeros_like(counts)
+        for number in range(1, len(self._rounds)):
+            earlier[:, :, number] = earlier[:, :, number - 1] + counts[:, :, number - 1]
+        return Losses(counts[0], counts[1], _forecasts(*earlier))
 
     def _contenders(self) -> Integers:
         """Those whose bounds can still matter. The others' are left as they are."""
@@ -180,10 +188,10 @@ class RaceProof(PooledRaceProof):
         matters[self.uncleared()] = matters[self._staked] = True
         return np.flatnonzero(matters)
 
-    def _place_stakes(self) -> None:
+    def _place_stakes(self, n: Floats, total: Floats) -> None:
         """Share one round's part of the whole among the likeliest leaders, by their rank."""
         contenders = self._contenders()
-        n, total = self._n.sum(axis=0)[contenders], self._totals.sum(axis=0)[contenders]
+        n, total = n[contenders], total[contenders]
         cautious = (total + 1) / (n + 2) + 0.3 / np.sqrt(n + 2)
         ranked = contenders[np.argsort(cautious, kind="stable")[:_SHORTLIST]]
         weights = 1 / np.arange(1, len(ranked) + 1)
@@ -194,16 +202,21 @@ class RaceProof(PooledRaceProof):
     def lower_wealth(self, contenders: Integers) -> Wealth:
         """For upper bounds on one less the risk."""
         bets = self._lower_bets
-        gains = self._lower_gains.take(contenders, axis=1) - log(len(bets))
-        return Wealth(gains, bets * self._n.take(contenders, axis=1).sum(axis=0), bets)
+        gains, slopes = bet_on_mean(self._losses(contenders).mirrored(), self.priors, bets[:, None])
+        return Wealth(gains.sum(axis=1) - log(len(bets)), slopes.sum(axis=1), bets)
 
     def upper_wealth(self, leaders: Integers) -> Wealth:
         """For upper bounds on the risk. There is none without a stake."""
         if not len(leaders) or not np.isin(leaders, self._staked).all():
             return _no_wealth(len(leaders))
-        bets = self._upper_grid[0]
-        rounds = [bet_on_mean(each.of(leaders), self.priors, bets) for each in self._rounds]
-        return self._wealth_of_stakes(leaders, rounds, *self._upper_grid)
+        rounds = bet_on_mean(self._losses(leaders), self.priors, self._upper_grid[0][:, None])
+        return self._wealth_of_stakes(
+            leaders, np.moveaxis(np.array(rounds), 2, 0), *self._upper_grid
+        )
+
+    def has_bet_on(self, leader: int) -> bool:
+        """Whether any round came after a stake on ``leader``. If not, `joint` bounds nothing."""
+        return any(leader in each.stakes for each in self._rounds)
 
     def joint(self, leader: int, rivals: Integers, shared: Iterable[Floats]) -> Joint:
         """For upper bounds on the leader's risk less that of each of some uncleared rivals.
@@ -216,8 +229,10 @@ class RaceProof(PooledRaceProof):
         gaps, rounds = self._gap_grid[0], []
         # Of the shared copies of earlier rounds, for the size of the bets.
         seen, squares = np.zeros((2, len(rivals)))
-        for each, (n, own_totals, their_totals, square) in zip(self._rounds, shared, strict=True):
-            own, theirs = each.of(np.full(len(rivals), leader)), each.of(rivals)
+        own_losses, their_losses = self._losses(np.array([leader])), self._losses(rivals)
+        for number, sums in zip(range(len(self._rounds)), shared, strict=True):
+            n, own_totals, their_totals, square = sums
+            own, theirs = own_losses.in_round(number), their_losses.in_round(number)
             own_variance = self.variances(own.forecasts)
             their_variances = self.variances(theirs.forecasts)
 
@@ -236,7 +251,7 @@ class RaceProof(PooledRaceProof):
                 spread = own_variance / own.n.sum(axis=0) + their_variances / theirs.n.sum(axis=0)
             apart = bet_apart(own, theirs, self.priors, gaps / spread)
             rounds.append((paired[0] + apart[0], paired[1] + apart[1]))
-        wealth = self._wealth_of_stakes(np.array([leader]), rounds, *self._gap_grid)
+        wealth = self._wealth_of_stakes(np.array([leader]), np.array(rounds), *self._gap_grid)
         return Joint(wealth, np.where(seen > 0, (squares + 1) / (seen + 1), np.inf))
 
     def joint_excess(self, joint: Joint) -> Floats:
@@ -244,13 +259,12 @@ class RaceProof(PooledRaceProof):
         return joint.wealth.bound(self.joint_confidence)
 
     def _wealth_of_stakes(
-        self,
-        leaders: Integers,
-        rounds: list[tuple[Floats, Floats]],
-        bets: Floats,
-        log_weights: Floats,
+        self, leaders: Integers, rounds: Floats, bets: Floats, log_weights: Floats
     ) -> Wealth:
-        """Each stake is spread over the bets, and takes the gains and slopes of later rounds."""
+        """Each stake is spread over the bets, and takes the gains and slopes of later rounds.
+
+        ``rounds`` has those, in the shape (rounds, 2, bets, columns).
+        """
         placed = [*(each.stakes for each in self._rounds), self._next_stakes]
         by_round = np.array([*rounds, np.zeros_like(rounds[0])])
         since = by_round[::-1].cumsum(axis=0)[::-1]
@@ -260,6 +274,17 @@ class RaceProof(PooledRaceProof):
             gains = np.log(stakes)[:, None] + log_weights + since[starts, 0]
         slopes = np.concatenate(since[starts, 1])
         return Wealth(np.concatenate(gains), slopes, np.tile(bets, (len(starts), 1)))
+
+
+def _forecasts(n: Floats, totals: Floats) -> Floats:
+    overall = (totals.sum(axis=0) + 1) / (n.sum(axis=0) + 2)
+    return np.asarray((totals + _STEADYING * overall) / (n + _STEADYING))
+
+
+def _compact(counts: Floats) -> NDArray[Any]:
+    """The same numbers in the least memory. A large class has few shots, and whole losses."""
+    whole = counts.astype(np.min_scalar_type(int(counts.max())))
+    return whole if np.array_equal(whole, counts) else counts
 
 
 def _no_wealth(width: int) -> Wealth:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bornlearn._arrays import Floats, Integers
+from bornlearn._arrays import Floats
 from bornlearn._qerm.proofs.bounds import first_rejected
 
 # Of its whole wealth: the most that a paired bet may lose on one copy.
@@ -25,9 +25,9 @@ class Losses(NamedTuple):
     totals: Floats
     forecasts: Floats
 
-    def take(self, columns: Integers) -> "Losses":
-        """Some of the candidates."""
-        return Losses(*(array.take(columns, axis=1) for array in self))
+    def in_round(self, number: int) -> "Losses":
+        """One round, of several that are stacked along a middle axis."""
+        return Losses(*(array[:, number] for array in self))
 
     def mirrored(self) -> "Losses":
         """The same for one less the loss."""

@@ -12,7 +12,8 @@ import numpy as np
 from bornlearn._arrays import Floats, Integers
 from bornlearn._qerm.limits import Limits
 from bornlearn._qerm.loop.batches import Batch, Results, total_copies, within
-from bornlearn._qerm.proofs.bounds import Interval
+from bornlearn._qerm.proofs.blocks import column_blocks
+from bornlearn._qerm.proofs.bounds import Interval, distinct_counts
 from bornlearn._qerm.proofs.race import Joint, PooledRaceProof, RaceProof
 from bornlearn._qerm.strategies.base import (
     MAX_ROUNDS,
@@ -32,6 +33,8 @@ _LEADER_SHARE, _LEAST_ROUND = 0.2, 0.015
 _PRICED, _PRICE_STEPS = 100, 20
 # The last needs of a crowd are the dearest to serve, so they wait while this many rounds are left.
 _CROWD, _UNMET_SHARE, _UNHURRIED_ROUNDS = 100, 0.1, 8
+# Past this many rivals, those with equal totals are planned for as one.
+_MOST_PLANNED = 2**14
 
 
 class PooledRace(TallyStrategy):
@@ -82,29 +85,33 @@ class PooledRace(TallyStrategy):
                 return within(batches, budget)
         return within(self._last_round(), budget)
 
-    def _cover(self, wanted: Integers, extra: Floats, unmet: float = 0.0) -> list[Batch]:
-        needs = np.ceil(extra).astype(np.int64)
-        return self.covers.of(wanted[needs > 0], needs[needs > 0], self.tally.settings, unmet)
+    def _cover(self, wanted: Integers, needs: Integers, unmet: float = 0.0) -> list[Batch]:
+        if not (needs > 0).all():
+            wanted, needs = wanted[needs > 0], needs[needs > 0]
+        return self.covers.of(wanted, needs, self.tally.settings, unmet)
 
-    def _crowd_cover(self, wanted: Integers, extra: Floats) -> list[Batch]:
+    def _crowd_cover(self, wanted: Integers, needs: Integers) -> list[Batch]:
         unhurried = self._pace.most_rounds - self._rounds > _UNHURRIED_ROUNDS
         unmet = _UNMET_SHARE if unhurried and len(wanted) > _CROWD else 0.0
-        return self._cover(wanted, extra, unmet)
+        return self._cover(wanted, needs, unmet)
 
     def _first_round(self) -> list[Batch]:
         times = self._pace.first_shots
-        greedy = self._crowd_cover(np.arange(self.size), np.full(self.size, float(times)))
+        greedy = self._crowd_cover(np.arange(self.size), np.full(self.size, times))
         return min(greedy, self.covers.evenly(times), key=self.problem.circuits.bill)
 
     def _last_round(self) -> list[Batch]:
         """At the decisive size, a candidate's own two bounds clear it against any leader."""
         wanted = self.proof.uncleared()
-        topped_up = self._cover(wanted, self.proof.decisive - self.tally.n[wanted])
+        topped_up = self._cover(wanted, self.proof.decisive - self.tally.n[wanted].astype(np.int64))
         return min(topped_up, self.covers.whole, key=self.problem.circuits.bill)
 
     def _next_round(self) -> list[Batch]:
         """More of the rivals in doubt and, last in each array, of the leader."""
         wanted = np.append(self._doubtful, self._leader)
+        return self._crowd_cover(wanted, self._needs(wanted))
+
+    def _needs(self, wanted: Integers) -> Integers:
         n = self.tally.n[wanted]
         paced = (self._paced(n, needs) for needs in self._options(wanted))
         extra = min(paced, key=lambda needs: self._rough_cost(wanted, needs))
@@ -114,7 +121,7 @@ class PooledRace(TallyStrategy):
         # A round is a device job, so the last few stragglers get enough to finish in one.
         least = 0.05 * n[:-1] + 1 + _LEAST_ROUND * self._spent / len(self._doubtful)
         extra[:-1] = np.maximum(extra[:-1], least)
-        return self._crowd_cover(wanted, np.minimum(extra, allowed))
+        return np.ceil(np.minimum(extra, allowed)).astype(np.int64)
 
     def _options(self, wanted: Integers) -> Iterator[Floats]:
         return pooled_options(self.proof, self.tally, wanted, self.epsilon)
@@ -172,7 +179,11 @@ class Race(PooledRace):
 
     on_hardware = Limits(max_rounds=6)
     proof: RaceProof
+    # The rivals that are planned for, the leader's wealth against them, and which of them stands
+    # for each rival in doubt.
+    _planned: Integers
     _joint: Joint
+    _places: Integers
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -185,17 +196,46 @@ class Race(PooledRace):
         return RaceProof(self.size, priors, self.epsilon, problem.delta, rounds)
 
     def _options(self, wanted: Integers) -> Iterator[Floats]:
-        return options(self.proof, self.tally, wanted, self._joint, self.epsilon)
+        planned, places = np.append(self._planned, self._leader), np.append(self._places, -1)
+        for needs in options(self.proof, self.tally, planned, self._joint, self.epsilon):
+            yield needs[places]
 
     def _take(self, results: Results) -> None:
-        self.proof.take_round(*self.tally.add(results, len(self.proof.priors)))
+        counts = self.tally.add(results, len(self.proof.priors))
+        self.proof.take_round(counts, self.tally.n, self.tally.total)
         self._history.append(results)
 
     def _excess(self) -> Floats:
-        excess, n_strata = super()._excess(), len(self.proof.priors)
+        excess = super()._excess()
         rivals = np.flatnonzero(excess > self.epsilon)
-        shared = (self.tally.shared(each, self._leader, rivals, n_strata) for each in self._history)
-        joint = self.proof.joint(self._leader, rivals, shared)
-        excess[rivals] = np.minimum(excess[rivals], self.proof.joint_excess(joint))
-        self._joint = joint.take(excess[rivals] > self.epsilon)
+        if len(rivals) <= _MOST_PLANNED:
+            joint = self._test_jointly(rivals, excess)
+            doubtful = excess[rivals] > self.epsilon
+            self._planned, self._joint = rivals[doubtful], joint.take(doubtful)
+            self._places = np.arange(len(self._planned))
+            return excess
+        if self.proof.has_bet_on(self._leader):
+            for block in column_blocks(len(rivals), times=4):
+                self._test_jointly(rivals[block], excess)
+        self._planned, self._places = self._one_of_each(np.flatnonzero(excess > self.epsilon))
+        self._joint = self._joint_against(self._planned)
         return excess
+
+    def _test_jointly(self, rivals: Integers, excess: Floats) -> Joint:
+        """Lower these rivals' entries in ``excess``."""
+        joint = self._joint_against(rivals)
+        excess[rivals] = np.minimum(excess[rivals], self.proof.joint_excess(joint))
+        return joint
+
+    def _joint_against(self, rivals: Integers) -> Joint:
+        n_strata = len(self.proof.priors)
+        shared = (self.tally.shared(each, self._leader, rivals, n_strata) for each in self._history)
+        return self.proof.joint(self._leader, rivals, shared)
+
+    def _one_of_each(self, rivals: Integers) -> tuple[Integers, Integers]:
+        """In order, one rival for each size and rounded total; and each rival's place there."""
+        sizes, _, kinds = distinct_counts(self.tally.n[rivals], self.tally.total[rivals].round())
+        examples = np.zeros(len(sizes), np.int64)
+        examples[kinds] = rivals
+        examples, places = np.unique(examples, return_inverse=True)
+        return examples, places[kinds]

@@ -39,8 +39,8 @@ class Tally:
         for batch, counts in results:
             readout = self._candidates.readout(batch.setting, batch.members)
             for stratum, part in _by_stratum(counts, n_strata):
-                n[stratum, readout.members] += part.shots
-                total[stratum, readout.members] += readout.moments(part, self._loss)[0]
+                np.add.at(n[stratum], readout.members, float(part.shots))
+                np.add.at(total[stratum], readout.members, readout.moments(part, self._loss)[0])
             key = batch.setting, None if batch.members is None else batch.members.tobytes()
             if key in self._history:
                 counts = join_counts([self._history[key][1], counts])
