@@ -86,7 +86,8 @@ class States:
     def check_unspent(self, rows: Any = slice(None)) -> None:
         """Refuse states that were measured before."""
         slots = self._slots[rows]
-        used = int(self._spent[slots].sum()) + len(slots) - len(np.unique(slots))
+        # Sorting finds repeats far sooner than `np.unique`.
+        used = int(self._spent[slots].sum() + (np.diff(np.sort(slots)) == 0).sum())
         if used:
             raise ValueError(
                 f"a state can be measured only once, but {used:,} of these {len(slots):,} are "

@@ -41,7 +41,11 @@ class Pairs(ListedStrategy):
         if tuple(other_row) != (wrong, right) or wrong <= right:
             raise ValueError("strategy 'pairs' needs a loss that is equal for both labels")
         self._plus, self._minus = self.candidates.sign_pairs()
-        self._strings = self.candidates.strings.take(self._plus // self.candidates.n_signs)
+        self._strings = self.candidates.strings
+        if not self.candidates.complete:
+            self._strings = self._strings.take(self._plus // self.candidates.n_signs)
+        # Y⊗Y is minus the product of X⊗X and Z⊗Z.
+        self._has_odd_ys = np.bitwise_count(self._strings.x & self._strings.z).sum(axis=1) % 2 == 1
         self._right, self._stake = right, wrong - right
         self.proof = PairsProof(len(self._plus), self._stake, problem.epsilon, problem.delta)
         self._last_pairs, self._last_singles = self.proof.last_pairs, self.proof.last_singles
@@ -144,8 +148,7 @@ class Pairs(ListedStrategy):
         else:
             masks = pack_bits(np.hstack([unpack_bits(x, n), unpack_bits(z, n)]))
             sums = signed.sum() - 2 * odd_sums(masks, counts.outcomes, signed, signed)[0]
-        # Y⊗Y is minus the product of X⊗X and Z⊗Z.
-        self._sums += np.where(np.bitwise_count(x & z).sum(axis=1) % 2, -sums, sums)
+        self._sums += np.negative(sums, out=sums, where=self._has_odd_ys)
         self._pairs += counts.shots
 
     def _judge(self) -> None:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from bornlearn._arrays import Floats
@@ -47,6 +46,9 @@ def blend(fit: Fit, fresh: Counts, models: StateModels) -> Fit:
 
     def objective(trust: Floats) -> float:
         return (surprise(trust) + _FIRMNESS * ((trust - 0.5) ** 2).sum()) / size
+
+    # Importing this takes a tenth of a second, which a run without learned gates need not wait.
+    from scipy.optimize import minimize
 
     trust = minimize(objective, np.full(2, 0.5), bounds=[(0, _MOST_TRUST)] * 2).x.round(3)
     if surprise(trust) + _PRICE + _PRICE_A_SHOT * size > surprise(np.array([0.0, 1.0])):
