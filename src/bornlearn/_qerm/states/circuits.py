@@ -5,6 +5,8 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import Any, TypeVar
 
+import numpy as np
+
 from bornlearn._arrays import Complex
 from bornlearn._checks import errors_at
 from bornlearn._physics.dense.preparing import MAX_DENSITY_QUBITS, dense_state
@@ -14,6 +16,7 @@ from bornlearn._physics.preparation import Preparation
 from bornlearn._physics.stabilizer.preparing import as_vectors, stabilizer_state
 from bornlearn._qerm.states.bank import Bank
 from bornlearn._qerm.states.mps import MatrixProductStates, collect_chains
+from bornlearn._qerm.states.vectors import Vectors
 
 _State = TypeVar("_State")
 
@@ -39,6 +42,12 @@ def bank_of_circuits(circuits: Sequence[Any], name: str) -> Bank:
         with errors_at(f"{len(recipes):,} states of {n} qubits are past the limit for vectors"):
             chains = collect_chains(each(chain_state), name)
         return Bank.of_each(MatrixProductStates(chains), len(chains))
+    if all(step.kind == "gate" for recipe in recipes for step in recipe.steps):
+        # Each is one row, which can go straight to its place. Freed rows would stay in the heap.
+        vectors = np.empty((len(recipes), 1 << n), np.complex128)
+        for vector, (state,) in zip(vectors, each(dense_state), strict=True):
+            np.divide(state, np.sqrt(np.vecdot(state, state).real), out=vector)
+        return Bank.of_each(Vectors(vectors), len(vectors))
     mixtures, held = [], 0
     for rows in each(_as_rows):
         mixtures.append(rows)
