@@ -49,6 +49,13 @@ def test_state_preparation_prepares_its_vector(vector):
     assert np.allclose(Statevector(lower(circuit)).data, vector)
 
 
+@pytest.mark.parametrize("name", ["reset", "measure"])
+def test_a_subcircuit_may_be_named_like_an_instruction(name):
+    inner = QuantumCircuit(1, name=name)
+    inner.x(0)
+    assert np.allclose(density(wrapped(inner.to_instruction())), np.diag([0, 1]))
+
+
 @pytest.mark.parametrize("modifier", ["control", "power"])
 def test_an_annotated_gate_borrows_no_qubit_as_if_it_held_zero(modifier):
     inner = QuantumCircuit(7)

@@ -98,7 +98,7 @@ class _Expander:
             branching = instruction.is_control_flow() and instruction.name not in _UNROLLED
             if branching and depth:
                 raise ValueError("a condition inside a gate or a loop is not supported")
-            if branching or self.keep(instruction):
+            if branching or (self.keep(instruction) and not _is_namesake(instruction)):
                 parts.append(Leaf(instruction, on, into))
                 size += 1
                 continue
@@ -132,6 +132,11 @@ class _Expander:
         on, into = tuple(range(body.num_qubits)), tuple(range(body.num_clbits))
         size, phase = sum(turn.size for turn in turns), sum(turn.phase for turn in turns)
         return _Tree([_Call(turn, on, into) for turn in turns], size, phase)
+
+
+def _is_namesake(instruction: CircuitInstruction) -> bool:
+    """Whether a user's own subcircuit is called "reset" or "measure", and so passes for one."""
+    return instruction.name in ("reset", "measure") and instruction.operation.definition is not None
 
 
 def prepared_vector(operation: Any) -> Complex | None:
