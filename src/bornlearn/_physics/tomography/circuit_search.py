@@ -1,5 +1,7 @@
 """Finding the circuits of least risk on the models, from rotations up to many layers."""
 
+from functools import cached_property
+
 import numpy as np
 
 from bornlearn._arrays import Floats
@@ -25,7 +27,6 @@ class Search:
         self._n_qubits = models.n_qubits
         self._small = models.n_amplitudes < _DENSE_AMPLITUDES
         self._sampled = SampledRisk(models, priors, loss, rng)
-        self._dense: DenseRisk | None = None
 
     def risk(self, circuit: Brickwork) -> float:
         """The circuit's risk under its best rule."""
@@ -70,11 +71,11 @@ class Search:
         return Brickwork(start.spans, ascent.point)
 
     def _judge(self, circuit: Brickwork) -> DenseRisk | SampledRisk:
-        if circuit.is_shallow and not self._small:
-            return self._sampled
-        if self._dense is None:
-            self._dense = DenseRisk(*self._terms)
-        return self._dense
+        return self._sampled if circuit.is_shallow and not self._small else self._dense
+
+    @cached_property
+    def _dense(self) -> DenseRisk:
+        return DenseRisk(*self._terms)
 
     def _random(self, spans: Spans) -> Brickwork:
         return self._shaken(Brickwork.identity(spans), _SCRAMBLE)

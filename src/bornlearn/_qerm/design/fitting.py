@@ -1,6 +1,7 @@
 """From one setting's counts to a rule, with an estimate of how well it will do."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,30 +55,33 @@ class Fit(NamedTuple):
     excess: float = 0.0
     left_out: LeftOut | None = None
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether the rule ignores the outcome."""
+        return isinstance(self.rule, CorrelatorRule) and self.rule.is_constant
+
     def predictor(self, labels: Sequence[Any], loss: Floats) -> Predictor:
         """The public form, with no test counted yet."""
-        constant = isinstance(self.rule, CorrelatorRule) and self.rule.is_constant
-        name = "a constant" if constant else f"a rule in {measurement_in_words(self.setting)}"
+        basis = measurement_in_words(self.setting)
+        name = "a constant" if self.is_constant else f"a rule in {basis}"
         untested = np.zeros(loss.shape, np.int64)
         return Predictor(name, tuple(labels), self.setting, self.rule, loss, untested)
 
 
 def fit_rule(counts: Counts, setting: Setting, loss: Floats, priors: Floats | None = None) -> Fit:
     """Learn a rule. ``priors`` are the labels' chances in use; by default, their shares here."""
-    n_labels, mixed = len(loss), setting.random_bases
-    seen = OutcomeModel(_sample(counts, setting.n_bits), setting.n_bits, n_labels)
+    n_labels, n_bits, mixed = len(loss), setting.n_bits, setting.random_bases
+    seen = OutcomeModel(_sample(counts, n_bits), n_bits, n_labels)
     table = np.ascontiguousarray(seen.table.T, np.float64)
     totals = table.sum(axis=1)
     shares = (totals + 0.5) / (totals + 0.5).sum()
     priors = shares if priors is None else priors
     if not totals.any():
-        rule = CorrelatorRule(
-            setting.n_bits, mixed, (), np.log(shares)[:, None], shares, priors, loss
-        )
+        rule = CorrelatorRule(n_bits, mixed, (), np.log(shares)[:, None], shares, priors, loss)
         return Fit(setting, rule, 0, 1.0, 1.0, 1.0)
 
-    channels = channels_of(seen.outcomes, setting.n_bits, mixed)
-    model = grow_model(channels, setting.n_qubits if mixed else setting.n_bits, table)
+    channels = channels_of(seen.outcomes, n_bits, mixed)
+    model = grow_model(channels, setting.n_qubits if mixed else n_bits, table)
     posterior = model.posterior
     correlators, weights = _plain_weights(model, channels)
     labels, rows, log_chances = posterior.left_out()
@@ -85,17 +89,9 @@ def fit_rule(counts: Counts, setting: Setting, loss: Floats, priors: Floats | No
     # Counts of a shadow's outcomes would memorise which label happened to get which basis.
     if not mixed:
         chances, strength = _with_counts(table, labels, rows, chances)
-    rule = CorrelatorRule(
-        setting.n_bits,
-        mixed,
-        correlators,
-        weights,
-        shares,
-        priors,
-        loss,
-        seen if strength else None,
-        strength,
-    )
+    rule = CorrelatorRule(n_bits, mixed, correlators, weights, shares, priors, loss)
+    if strength:
+        rule = replace(rule, table=seen, strength=strength)
     left_out = LeftOut(labels, seen.outcomes[rows], table[labels, rows], chances)
     risk, score = estimates(left_out, priors / shares, loss)
     # Leaving a shot out does not undo its part in choosing the correlators.

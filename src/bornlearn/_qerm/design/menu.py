@@ -5,7 +5,6 @@ from math import ceil, sqrt
 import numpy as np
 
 from bornlearn._physics.stabilizer.clifford import CX, H
-from bornlearn._qerm.design.correlators.rule import CorrelatorRule
 from bornlearn._qerm.design.fitting import Fit
 from bornlearn._qerm.design.training import Stage, Training
 from bornlearn._qerm.settings import CliffordSetting, ProductSetting, Setting
@@ -69,8 +68,7 @@ def race(training: Training, settings: list[Setting], copies: int, rounds: int) 
 
 def leader(training: Training) -> Fit:
     """The best of the settings measured so far."""
-    settings = [setting for setting in training.observations if setting not in training.explored]
-    settings = settings or menu(training.n_qubits, False)[:1]
+    settings = training.contestants or menu(training.n_qubits, False)[:1]
     return best_of([training.fit(setting) for setting in settings], training.scale)[0]
 
 
@@ -97,8 +95,8 @@ def _hope(fit: Fit, scale: float) -> float:
     """About the best score that more shots could bring."""
     error = standard_error(fit, scale)
     # A rule that has found nothing yet may have missed what a few nats would show.
-    blind = isinstance(fit.rule, CorrelatorRule) and fit.rule.is_constant
-    return (fit.score + _handicapped(fit, scale)) / 2 - (_DOUBT + _BLINDNESS * blind) * error
+    doubt = _DOUBT + _BLINDNESS if fit.is_constant else _DOUBT
+    return (fit.score + _handicapped(fit, scale)) / 2 - doubt * error
 
 
 def _contenders(first: Fit, others: list[Fit], training: Training) -> list[Fit]:
@@ -107,10 +105,8 @@ def _contenders(first: Fit, others: list[Fit], training: Training) -> list[Fit]:
     None is out for good: a leader that was lucky brings the others back.
     """
     scale = training.scale
-    bar = (
-        _handicapped(first, scale) + _LEADER * standard_error(first, scale) - training.indifference
-    )
-    hopeful = [fit for fit in others if _hope(fit, scale) < bar]
+    feared = _handicapped(first, scale) + _LEADER * standard_error(first, scale)
+    hopeful = [fit for fit in others if _hope(fit, scale) < feared - training.indifference]
     return sorted(hopeful, key=lambda fit: _hope(fit, scale))
 
 

@@ -18,8 +18,6 @@ from bornlearn._qerm.selection import Selection
 from bornlearn._qerm.settings import ShadowSetting, product_settings
 from bornlearn._qerm.strategies.base import Problem
 
-SAME_MIX = "new shots draw their bases as these did; from the same list, if the labels shared one"
-
 # A shadow has more bases than this; and a basis with fewer shots for each label is thin.
 _FEW_BASES, _THIN = 9, 20
 _PLENTIFUL = 300
@@ -34,10 +32,8 @@ def design_from_records(problem: Problem, records: Records, rng: np.random.Gener
         listed_rivals(problem)
     shadows = is_shadow(records)
     holdout = Holdout(records, rng, shadows=shadows)
-    fit = fit_records(holdout.training, problem.loss, shadows=shadows)
+    fit = fit_records(holdout.training, problem.loss, shadows=shadows)[0]
     verdict = holdout.verdict(fit.predictor(problem.labels, problem.loss), problem.delta)
-    if fit.setting.random_bases:
-        verdict = verdict._replace(assumptions=(*verdict.assumptions, SAME_MIX))
     if has_rivals:
         # The interval's upper tail took the other half of delta.
         least, uncovered = least_risk_bound(problem, records, problem.delta / 2)
@@ -71,21 +67,21 @@ def _own_bases(records: Records) -> bool:
     return bool((2 * shots[:, alone].sum(axis=1) > shots.sum(axis=1)).all())
 
 
-def fit_records(training: Records, loss: Floats, *, shadows: bool) -> Fit:
-    """One rule for all bases, or the rule of the basis that promises the least risk."""
+def fit_records(training: Records, loss: Floats, *, shadows: bool) -> list[Fit]:
+    """One rule for all bases; or a rule for each, the most promising first."""
     if shadows:
         _check_drawn_alike(training)
         setting = ShadowSetting(training.n_qubits)
-        return fit_rule(counts_in(training, setting), setting, loss, training.priors)
+        return [fit_rule(counts_in(training, setting), setting, loss, training.priors)]
     order = np.argsort(training.row_bases, kind="stable")
     by_basis = np.split(order, np.bincount(training.row_bases).cumsum())[:-1]
     present = np.bincount(training.row_states, minlength=len(training.states)) > 0
-    weights = (training.priors / training.states_by_label)[training.state_labels] * present
+    weights = training.weight_of_a_state[training.state_labels] * present
     fits = []
     for basis, rows in zip(product_settings(training.bases.codes()), by_basis, strict=True):
         counts = training.rows.take(rows)
         if np.bincount(counts.labels, minlength=len(loss))[training.priors > 0].all():
-            fit = fit_rule(counts._replace(states=None), basis, loss, training.priors)
+            fit = fit_rule(counts, basis, loss, training.priors)
             # The interval will allow the worst for a state that this basis never measured.
             missed = weights.sum() - weights[np.unique(training.row_states[rows])].sum()
             fits.append(fit._replace(score=fit.score + missed * np.ptp(loss)))
@@ -94,7 +90,7 @@ def fit_records(training: Records, loss: Floats, *, shadows: bool) -> Fit:
             "no recorded basis has two or more shots of every label, so the records cannot tell "
             "the states from the bases; measure all labels in one basis, or in random ones"
         )
-    return best_of(fits, max(np.ptp(loss), 1e-9))[0]
+    return best_of(fits, max(np.ptp(loss), 1e-9))
 
 
 def _check_drawn_alike(records: Records) -> None:

@@ -127,8 +127,7 @@ def _needs_models(fit: Fit, training: Training) -> bool:
 
 def _likeliest(training: Training) -> list[Setting]:
     """The menu's settings that are worth starting a search from."""
-    settings = [setting for setting in training.observations if setting not in training.explored]
-    settings.sort(key=lambda setting: training.fit(setting).score)
+    settings = sorted(training.contestants, key=lambda setting: training.fit(setting).score)
     bases = [setting for setting in settings if setting.basis is not None]
     return bases[:2] + [setting for setting in settings if setting.basis is None]
 

@@ -60,6 +60,11 @@ class Training:
         """The span of the losses."""
         return max(float(np.ptp(self.loss)), 1e-9)
 
+    @property
+    def contestants(self) -> list[Setting]:
+        """The settings that were measured for their own sake."""
+        return [setting for setting in self.observations if setting not in self.explored]
+
     def affordable(self, settings: Sequence[Setting]) -> list[Setting]:
         """Those that were measured already, and the first of the rest that the limit allows."""
         new = [each for each in settings if each not in self.observations]

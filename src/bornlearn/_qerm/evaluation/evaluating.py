@@ -24,6 +24,7 @@ from bornlearn._qerm.proofs.new_states import NEW_STATES
 from bornlearn._qerm.records.fingerprints import repeated_state, shares_names
 from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.records.scoring import score
+from bornlearn._qerm.records.strata import shots_by_state
 from bornlearn._qerm.selection import Selection, as_predictor
 from bornlearn._qerm.sources.base import Source
 from bornlearn._qerm.sources.single_use import States
@@ -126,11 +127,8 @@ def _on_copies(
         raise ValueError("the predictor reads shots in random bases, so source must be Records")
     rows, together = _rows_of(predictor, source.labels), predictor.setting.copies
     fixed = together * (1 if predictor.stopping else procedure.most_shots)
-    budget = max_copies or max(DEFAULT_COPIES, DEFAULT_RUNS * fixed)
-    if predictor.stopping is not None:
-        budget = max_copies or max(
-            budget, int(DEFAULT_RUNS * together * min(procedure.usual_shots, procedure.most_shots))
-        )
+    usual = min(procedure.usual_shots, procedure.most_shots)
+    budget = max_copies or max(DEFAULT_COPIES, int(DEFAULT_RUNS * together * usual))
     if source.capacity is not None:
         budget = min(max_copies or source.capacity, source.capacity)
     if budget < fixed:
@@ -181,17 +179,15 @@ def _on_records(
     rows, together = _rows_of(predictor, records.labels), predictor.setting.copies
     _check_enough_shots(predictor, procedure, records)
     loss, seen_before = predictor.loss[rows], shares_names(records, predictor.seen)
-    found = score(
-        predictor, procedure, records, np.ones(len(records.states), bool), loss, delta, rng
-    )
+    all_states = np.ones(len(records.states), bool)
+    found = score(predictor, procedure, records, all_states, loss, delta, rng)
     said = found.said
     new_states = None if seen_before else said.new_states
     assumptions = [*said.assumptions, _HELD_OUT]
     if procedure.most_shots > 1 and not records.named:
         assumptions.append(_ONE_STATE)
     if new_states is not None:
-        assumptions.append(NEW_STATES)
-        assumptions.append("the predictor learned from none of these states")
+        assumptions += [NEW_STATES, "the predictor learned from none of these states"]
     result = Evaluation(
         risk=found.risk,
         risk_interval=found.interval,
@@ -226,8 +222,7 @@ def _on_records(
 def _check_enough_shots(predictor: Predictor, procedure: StoppingRule, records: Records) -> None:
     """Every label needs a state that has the shots for one prediction."""
     counts = own_counts(predictor, records)
-    assert counts.states is not None
-    shots = np.bincount(counts.states, counts.counts, len(records.states))
+    shots = shots_by_state(records, counts.states, counts.counts)
     for label in np.flatnonzero(records.priors):
         states = np.flatnonzero(records.state_labels == label)
         most = int(shots[states].max())

@@ -11,9 +11,9 @@ import numpy as np
 from bornlearn._arrays import Floats, Integers, Words
 from bornlearn._qerm.counts import Counts
 from bornlearn._qerm.loop.batches import Batch, Results, share_out
-from bornlearn._qerm.predictors.observed import UNFINISHED, Observed
+from bornlearn._qerm.predictors.observed import Observed
 from bornlearn._qerm.predictors.predictor import Predictor
-from bornlearn._qerm.predictors.stopping import Runs, StoppingRule
+from bornlearn._qerm.predictors.stopping import StoppingRule
 from bornlearn._qerm.preparations import Preparations, Quota, stratified
 from bornlearn._qerm.proofs.bounds import Interval, chernoff_interval
 from bornlearn._qerm.settings import Setting
@@ -120,9 +120,9 @@ class Trial:
         wanted = self._draw(runs, seed) if self._wanted is None else self._wanted
         shots = share_out(self._shots_for(wanted).tolist(), budget // setting.copies)
         purpose = f"{TRIAL} {wanted.sum()} {seed}"
-        return (
-            [one_state_batch(setting, preparations, np.array(shots), purpose)] if any(shots) else []
-        )
+        if not any(shots):
+            return []
+        return [one_state_batch(setting, preparations, np.array(shots), purpose)]
 
     def _draw(self, runs: int, seed: int) -> Integers:
         assert self._preparations is not None
@@ -155,11 +155,8 @@ class Trial:
         preparations = self._preparations
         if preparations is not None:
             counts = by_state(batch.setting, counts, preparations)
-        states = np.zeros_like(counts.labels) if counts.states is None else counts.states
         if self.procedure.most_shots == 1:
-            decisions = self._from_one_shot(counts.outcomes)
-            ones = np.ones_like(decisions)
-            self.observed = Observed(counts.labels, states, decisions, counts.counts, ones)
+            self.observed = Observed.of_shots(counts, self._from_one_shot(counts.outcomes))
             self._rounds_left = 0
             return
         assert preparations is not None
@@ -167,14 +164,15 @@ class Trial:
             self._wanted = self._draw(runs, seed)
         # Counts have lost their order. A random one makes them independent shots again.
         rng = np.random.default_rng([seed, 1])
-        rows = rng.permutation(np.repeat(np.arange(len(states)), counts.counts))
+        rows = rng.permutation(np.repeat(np.arange(len(counts.counts)), counts.counts))
         evidence = self.predictor.evidence(self.predictor.setting, counts.outcomes)[rows]
-        stream_states = np.append(self._stream_states, states[rows])
+        stream_states = np.append(self._stream_states, counts.origins[rows])
         order = np.argsort(stream_states, kind="stable")
         self._stream_states = stream_states[order]
         self._evidence = np.vstack([self._evidence, evidence])[order]
         sizes = np.bincount(stream_states, minlength=len(preparations))
-        self._keep(self.procedure.runs(self._evidence, sizes, self._wanted))
+        found = self.procedure.runs(self._evidence, sizes, self._wanted)
+        self.observed = Observed.of_runs(self.predictor, found, self._wanted, preparations.labels)
 
     def _from_one_shot(self, outcomes: Words) -> Integers:
         predictor, ones = self.predictor, np.ones(len(outcomes), np.int64)
@@ -182,14 +180,6 @@ class Trial:
             return predictor.rule.decide(outcomes)
         evidence = predictor.evidence(predictor.setting, outcomes)
         return predictor.weigh(self.procedure.runs(evidence, ones, ones))[0]
-
-    def _keep(self, runs: Runs) -> None:
-        assert self._preparations is not None
-        assert self._wanted is not None
-        states = np.repeat(np.arange(len(self._wanted)), self._wanted)
-        decisions = np.where(runs.finished, self.predictor.weigh(runs)[0], UNFINISHED)
-        labels = self._preparations.labels[states]
-        self.observed = Observed(labels, states, decisions, np.ones_like(states), runs.shots)
 
     @property
     def extra_truncation(self) -> float:
@@ -206,7 +196,6 @@ class Trial:
         spoiled = runs if self.stand_ins and self.predictor.stopping else self.stand_ins
         low = chernoff_interval(runs, least - spoiled, confidence)[0] - self.extra_truncation
         high = chernoff_interval(runs, most + spoiled, confidence)[1] + self.extra_truncation
-        risk = (
-            done.counts @ done.losses(loss)[0] / done.counts.sum() if len(done.counts) else np.nan
-        )
+        ended = done.counts.sum()
+        risk = done.counts @ done.losses(loss)[0] / ended if ended else np.nan
         return Finding(float(risk), (max(low, 0.0), min(high, 1.0)))

@@ -2,31 +2,35 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bornlearn._arrays import Floats, Integers, Mask, Words
+from bornlearn._arrays import Floats, Integers, Mask
 from bornlearn._checks import check_limit
-from bornlearn._physics.pauli.strings import pack_bits
 from bornlearn._qerm.counts import Counts
-from bornlearn._qerm.predictors.rules import ParityRule, TableRule
+from bornlearn._qerm.predictors.given_shots import are_counts, read_counts, read_shots
+from bornlearn._qerm.predictors.rules import ParityRule, TableRule, bits_read_by
 from bornlearn._qerm.predictors.stopping import Runs, StoppingRule
 from bornlearn._qerm.records.matching import counts_in
 from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.records.sampling import seeded_by, shuffled_shots
 from bornlearn._qerm.settings import Setting
+from bornlearn._qerm.sources.sampled_risk import sample_risk
 from bornlearn._qerm.sources.single_use import States
 from bornlearn._text import list_labels
 
 if TYPE_CHECKING:
     from bornlearn._qerm.predictors.predictor import Predictor
+    from bornlearn._qerm.sources.ensemble import Ensemble
     from bornlearn._qerm.states.bank import Bank
 
 MAX_PREDICTION_COPIES = 10**9
 
 _SHOTS_AT_ONCE = 2**18
 _SETTLED = 0.99
+# Unlike any seed that a learner is likely to have had.
+_RISK_ENTROPY = 2**100 + 2
 
 
 class Readings(NamedTuple):
@@ -73,47 +77,51 @@ def _of_all(predictor: "Predictor", parts: dict[Setting, Counts], n_states: int)
     return _readings(predictor, Runs(scores, shots, np.ones(n_states, np.bool_)), own)
 
 
-def of_counts(predictor: "Predictor", outcomes: Words, counts: Integers) -> Readings:
-    """One state, from its counts."""
+def of_one_state(predictor: "Predictor", shots: Any) -> Readings:
+    """From anything that `Predictor.classify` takes."""
+    if isinstance(shots, Records):
+        if len(shots.states) > 1:
+            raise ValueError("shots must be of one state; predict(records) labels several")
+        return of_records(predictor, shots)
+    setting, stopping = predictor.setting, predictor.stopping
+    if stopping is not None and isinstance(shots, Iterator):
+        return _of_stream(predictor, stopping, shots)
+    if are_counts(shots):
+        outcomes, counts = read_counts(shots, setting)
+    else:
+        outcomes = read_shots("shots", shots, setting)
+        counts = np.ones(len(outcomes), np.int64)
+        if stopping is not None and len(outcomes):
+            evidence = predictor.evidence(setting, outcomes[: stopping.most_shots])
+            return _readings(predictor, stopping.run(evidence))
     if not counts.any():
         raise ValueError("shots must not be empty")
     nothing = np.zeros(len(counts), np.int64)
     rows = Counts(nothing, outcomes, counts, nothing).take(counts > 0)
-    return _of_all(predictor, {predictor.setting: rows}, 1)
+    return _of_all(predictor, {setting: rows}, 1)
 
 
-def of_shots(predictor: "Predictor", outcomes: Words) -> Readings:
-    """One state, from its shots in order."""
-    stopping = predictor.stopping
-    if stopping is None or not len(outcomes):
-        return of_counts(predictor, outcomes, np.ones(len(outcomes), np.int64))
-    evidence = predictor.evidence(predictor.setting, outcomes[: stopping.most_shots])
-    return _readings(predictor, stopping.runs(evidence, np.array([len(evidence)]), np.ones(1, int)))
-
-
-def of_stream(predictor: "Predictor", shots: Iterator[Words]) -> Readings:
-    """One state, from no more shots than a stopping rule needs."""
-    assert predictor.stopping is not None
-    evidence, runs = np.zeros((0, len(predictor.labels))), None
+def _of_stream(predictor: "Predictor", stopping: StoppingRule, shots: Iterator[Any]) -> Readings:
+    """From no more shots than the rule needs."""
+    setting, evidence = predictor.setting, np.zeros((0, len(predictor.labels)))
     for shot in shots:
-        evidence = np.vstack([evidence, predictor.evidence(predictor.setting, shot)])
-        runs = predictor.stopping.runs(evidence, np.array([len(evidence)]), np.ones(1, int))
-        if runs.finished[0]:
+        outcome = read_shots("shots", [shot], setting)
+        evidence = np.vstack([evidence, predictor.evidence(setting, outcome)])
+        if stopping.run(evidence).finished[0]:
             break
-    if runs is None:
+    if not len(evidence):
         raise ValueError("shots must not be empty")
-    return _readings(predictor, runs)
+    return _readings(predictor, stopping.run(evidence))
 
 
 def own_counts(predictor: "Predictor", records: Records) -> Counts:
     """The recorded shots on which the predictor's rule can be applied."""
-    rule, n_bits, bits_read = predictor.rule, predictor.setting.n_bits, None
+    rule, bits_read = predictor.rule, None
     # A model of the outcomes reads every bit, even where the rule itself does not.
     if isinstance(rule, ParityRule):
         bits_read = rule.mask
     elif isinstance(rule, TableRule) and not predictor.witnesses:
-        halves = (rule.table.reshape(-1, 2, 1 << bit) for bit in range(n_bits))
-        bits_read = pack_bits(np.array([[(each[:, 0] != each[:, 1]).any() for each in halves]]))[0]
+        bits_read = bits_read_by(rule.table[None]).astype(np.uint64)
     return counts_in(records, predictor.setting, bits_read)
 
 
@@ -178,6 +186,18 @@ def of_states(
             outcomes = bank.measure(setting, np.repeat(rows[places], together), rng)
             np.add.at(scores, places, predictor.evidence(setting, outcomes))
     return _readings(predictor, Runs(scores, np.full(len(rows), shots), np.ones(len(rows), bool)))
+
+
+def risk_of_runs(predictor: "Predictor", ensemble: "Ensemble", loss: Floats) -> float:
+    """The mean loss of a whole run, by simulating many."""
+    rng = np.random.default_rng(_RISK_ENTROPY)
+
+    def draw_losses(runs: int) -> Floats:
+        rows = rng.choice(len(ensemble), runs, p=ensemble.weights)
+        found = of_states(predictor, ensemble.bank, rows, predictor.procedure(None), rng)
+        return loss[ensemble.label_of[rows], found.decisions]
+
+    return sample_risk(draw_losses)
 
 
 def _until_stopped(

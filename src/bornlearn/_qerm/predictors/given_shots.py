@@ -9,6 +9,7 @@ from bornlearn._arrays import Integers, Words
 from bornlearn._physics.pauli.strings import pack_bits
 from bornlearn._qerm.outcomes import outcome_bits
 from bornlearn._qerm.records.columns import count_column, digits
+from bornlearn._qerm.settings import Setting
 
 
 def are_counts(shots: Any) -> bool:
@@ -19,15 +20,25 @@ def are_counts(shots: Any) -> bool:
     return series and all(isinstance(key, str) for key in shots.index)
 
 
-def read_counts(shots: Any, n_bits: int) -> tuple[Words, Integers]:
+def _width(setting: Setting) -> int:
+    if setting.random_bases:
+        raise ValueError(
+            "this predictor reads shots in random bases, so it needs each shot's basis too; "
+            "give it Records, as from Records.from_shadows(bits, recipes)"
+        )
+    return setting.n_bits
+
+
+def read_counts(shots: Any, setting: Setting) -> tuple[Words, Integers]:
     """Outcomes and their counts."""
     keys = [key for key, _ in shots.items()]
-    bits = outcome_bits(keys, n_bits, place=lambda _: "shots")
+    bits = outcome_bits(keys, _width(setting), place=lambda _: "shots")
     return pack_bits(bits), count_column([count for _, count in shots.items()])
 
 
-def read_shots(name: str, shots: Any, n_bits: int) -> Words:
+def read_shots(name: str, shots: Any, setting: Setting) -> Words:
     """Outcomes in order, from bit strings, an array of bits or Qiskit's ``BitArray``."""
+    n_bits = _width(setting)
     if hasattr(shots, "get_bitstrings"):
         shots = shots.get_bitstrings()
     if not isinstance(shots, Iterable):

@@ -16,6 +16,7 @@ from bornlearn._qerm.predictors.combining import own_counts, refuse_other_bases
 from bornlearn._qerm.predictors.predictor import Predictor
 from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.records.scans import Scan
+from bornlearn._qerm.records.strata import means_by_state
 
 if TYPE_CHECKING:
     from bornlearn._qerm.states.bank import Bank
@@ -104,22 +105,15 @@ def scan_states(
 
 
 def _scan(predictor: Predictor, counts: Counts, scan: Scan) -> PhaseScan:
-    states = counts.states
-    assert states is not None
     evidence = predictor.evidence(predictor.setting, counts.outcomes)
     chances = evidence if predictor.votes else softmax(evidence, axis=1)
-    shots = np.bincount(states, counts.counts)
-    seen = np.flatnonzero(shots)
-    seen = seen[np.argsort(scan.values[seen], kind="stable")]
-
-    def averaged(columns: Floats) -> Floats:
-        sums = [np.bincount(states, counts.counts * each)[seen] for each in columns.T]
-        return np.transpose(sums) / shots[seen, None]
-
-    means = averaged(chances)
+    seen, moments = means_by_state(counts, np.hstack([chances, chances**2]))
+    order = np.argsort(scan.values[seen], kind="stable")
+    seen, (means, squares) = seen[order], np.split(moments[order], 2, axis=1)
+    shots = np.bincount(counts.origins, counts.counts)[seen, None]
     # One more shot of the widest spread is allowed for, so that few equal shots claim no certainty.
-    variances = (averaged(chances**2) - means**2).clip(0) + 0.25 / shots[seen, None]
-    errors, values = np.sqrt(variances / shots[seen, None]), scan.values[seen]
+    variances = (squares - means**2).clip(0) + 0.25 / shots
+    errors, values = np.sqrt(variances / shots), scan.values[seen]
     crossings = _crossings(predictor.labels, values, means, errors)
     return PhaseScan(scan.parameter, predictor.labels, values, means, errors, crossings)
 

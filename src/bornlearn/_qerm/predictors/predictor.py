@@ -1,6 +1,6 @@
 """A chosen measurement, ready to use."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -20,14 +20,13 @@ from bornlearn._qerm.labels import check_loss, encode_labels, label_array
 from bornlearn._qerm.predictors import combining
 from bornlearn._qerm.predictors.explaining import explanation
 from bornlearn._qerm.predictors.function import FunctionRule
-from bornlearn._qerm.predictors.given_shots import are_counts, read_counts, read_shots
+from bornlearn._qerm.predictors.given_shots import are_counts, read_shots
 from bornlearn._qerm.predictors.outcome_model import OutcomeModel
 from bornlearn._qerm.predictors.rules import ParityRule, Rule
 from bornlearn._qerm.predictors.saving import rule_from_json, rule_to_json
 from bornlearn._qerm.predictors.stopping import Runs, StoppingRule
 from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.settings import ProductSetting, Setting, setting_from_json
-from bornlearn._qerm.sources.sampled_risk import sample_risk
 from bornlearn._qerm.sources.single_use import States
 from bornlearn._qerm.states.inputs import as_bank
 from bornlearn._text import list_labels
@@ -38,8 +37,6 @@ if TYPE_CHECKING:
     from bornlearn._qerm.sources.ensemble import Ensemble
 
 _ROWS_AT_ONCE = 2**16
-# Unlike any seed that a learner is likely to have had.
-_RISK_ENTROPY = 2**100 + 2
 
 
 class Witness(NamedTuple):
@@ -138,10 +135,8 @@ class Predictor:
             raise ValueError(f"function must be callable, got {function!r:.60}")
         setting = ProductSetting(basis.upper() if isinstance(basis, str) else basis)
         ordered = encode_labels(labels)[0]
-        rule, matrix = (
-            FunctionRule(function, setting.n_bits, ordered),
-            check_loss(loss, len(ordered)),
-        )
+        rule = FunctionRule(function, setting.n_bits, ordered)
+        matrix = check_loss(loss, len(ordered))
         name = getattr(function, "__name__", type(function).__name__)
         return cls(name, ordered, setting, rule, matrix, np.zeros(matrix.shape, np.int64))
 
@@ -197,8 +192,7 @@ class Predictor:
             raise ValueError(
                 "bits must be single shots, not counts; classify(counts) labels a state"
             )
-        outcomes = read_shots("bits", bits, self._bits_a_shot())
-        return label_array(self.labels)[self.rule.decide(outcomes)]
+        return label_array(self.labels)[self.rule.decide(read_shots("bits", bits, self.setting))]
 
     def classify(self, shots: Any) -> Classification:
         """Label one state from its shots of `circuit`.
@@ -209,29 +203,9 @@ class Predictor:
             In an array, column q is qubit q. A stopping rule reads only as far as it needs: in
             order, or at random from counts. From an iterator it draws no shot more than that.
         """
-        if isinstance(shots, Records):
-            if len(shots.states) > 1:
-                raise ValueError("shots must be of one state; predict(records) labels several")
-            found = combining.of_records(self, shots)
-        elif are_counts(shots):
-            found = combining.of_counts(self, *read_counts(shots, self._bits_a_shot()))
-        elif self.stopping is not None and isinstance(shots, Iterator):
-            n_bits = self._bits_a_shot()
-            found = combining.of_stream(
-                self, (read_shots("shots", [each], n_bits) for each in shots)
-            )
-        else:
-            found = combining.of_shots(self, read_shots("shots", shots, self._bits_a_shot()))
+        found = combining.of_one_state(self, shots)
         label, copies = self.labels[found.decisions[0]], int(found.copies[0])
         return Classification(label, found.probabilities[0], copies, bool(found.settled[0]))
-
-    def _bits_a_shot(self) -> int:
-        if self.setting.random_bases:
-            raise ValueError(
-                "this predictor reads shots in random bases, so it needs each shot's basis too; "
-                "give it Records, as from Records.from_shadows(bits, recipes)"
-            )
-        return self.setting.n_bits
 
     def predict(
         self, states: Any, *, copies: int | None = None, random_state: Seed = None
@@ -360,14 +334,7 @@ class Predictor:
             return float(PauliClass(parse_paulis([self.name]), False).risk_on(ensemble, loss)[0])
         if stopping is None:
             return ensemble.risk_of_rule(self.setting, self.rule.decide, matrix)
-        rng = np.random.default_rng(_RISK_ENTROPY)
-
-        def draw_losses(runs: int) -> Floats:
-            rows = rng.choice(len(ensemble), runs, p=ensemble.weights)
-            found = combining.of_states(self, ensemble.bank, rows, stopping, rng)
-            return matrix[ensemble.label_of[rows], found.decisions]
-
-        return sample_risk(draw_losses)
+        return combining.risk_of_runs(self, ensemble, matrix)
 
     def to_json(self) -> dict[str, Any]:
         """Plain data that `from_json` reads back."""

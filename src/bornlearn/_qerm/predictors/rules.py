@@ -1,14 +1,16 @@
 """Decision rules: from a setting's outcome to the index of a label."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from bornlearn._arrays import Floats, Integers, Words
+from bornlearn._physics.pauli.strings import pack_bits, unpack_bits
 from bornlearn._qerm.predictors.outcome_model import OutcomeModel
 from bornlearn._qerm.settings import Setting
+from bornlearn._text import list_labels, printable
 
 
 class Rule(Protocol):
@@ -24,6 +26,9 @@ class Rule(Protocol):
 
         None if the rule has no model, so that only its decisions count as evidence.
         """
+
+    def explain(self, setting: Setting, labels: Sequence[Any]) -> str:
+        """How an outcome becomes a label, in words."""
 
     def to_json(self) -> dict[str, Any]:
         """Plain data, without the kind."""
@@ -41,24 +46,34 @@ class ParityRule:
     mask: Words
     flip: bool
 
+    @property
+    def _bits(self) -> list[int]:
+        return list(np.flatnonzero(unpack_bits(self.mask[None], 64 * len(self.mask))).tolist())
+
     def decide(self, outcomes: Words) -> Integers:
         return (np.bitwise_count(outcomes & self.mask).sum(axis=1, dtype=np.int64) & 1) ^ self.flip
 
     def to_json(self) -> dict[str, Any]:
-        bits = sum(int(word) << (64 * place) for place, word in enumerate(self.mask))
-        on = [bit for bit in range(bits.bit_length()) if bits >> bit & 1]
-        return {"bits": on, "flip": self.flip}
+        return {"bits": self._bits, "flip": self.flip}
+
+    def explain(self, setting: Setting, labels: Sequence[Any]) -> str:
+        even, odd = (printable(labels[place ^ self.flip]) for place in (0, 1))
+        if not self._bits:
+            return f"The prediction is always {even}."
+        return (
+            f"Predict {even} if an even number of the bits {list_labels(self._bits)} are 1, "
+            f"and {odd} if an odd number are."
+        )
 
     def log_likelihoods(self, outcomes: Words) -> None:
         return None
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any], setting: Setting, n_labels: int) -> Self:
-        if not all(0 <= bit < setting.n_bits for bit in data["bits"]):
+        if not all(bit in range(setting.n_bits) for bit in data["bits"]):
             raise ValueError(f"its rule reads bits outside 0 to {setting.n_bits - 1}")
-        bits = sum(1 << bit for bit in set(data["bits"]))
-        words = [bits >> shift & (2**64 - 1) for shift in range(0, setting.n_bits, 64)]
-        return cls(np.array(words, np.uint64), bool(data["flip"]))
+        read = np.isin(np.arange(setting.n_bits), data["bits"])
+        return cls(pack_bits(read[None])[0], bool(data["flip"]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +89,14 @@ class TableRule:
     def to_json(self) -> dict[str, Any]:
         return {"table": self.table.tolist()}
 
+    def explain(self, setting: Setting, labels: Sequence[Any]) -> str:
+        lines = []
+        for place, label in enumerate(labels):
+            outcomes = np.flatnonzero(self.table == place).tolist()
+            texts = [format(outcome, f"0{setting.n_bits}b") for outcome in outcomes]
+            lines.append(f"Predict {printable(label)} on {list_labels(texts) or 'no outcome'}.")
+        return "\n".join(lines)
+
     def log_likelihoods(self, outcomes: Words) -> None:
         return None
 
@@ -83,6 +106,15 @@ class TableRule:
         if table.shape != (2**setting.n_bits,) or table.min() < 0 or table.max() >= n_labels:
             raise ValueError("its rule does not give a label for each outcome")
         return cls(table)
+
+
+def bits_read_by(tables: np.ndarray) -> Integers:
+    """For each row of entries by outcome, the mask of the bits that it depends on."""
+    masks = np.zeros(len(tables), np.int64)
+    for bit in range(tables.shape[1].bit_length() - 1):
+        halves = tables.reshape(len(tables), -1, 2, 1 << bit)
+        masks |= (halves[:, :, 0] != halves[:, :, 1]).any(axis=(1, 2)) << bit
+    return masks
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +134,13 @@ class CheapestRule:
     def to_json(self) -> dict[str, Any]:
         model, loss = self.model.to_json(), self.loss.tolist()
         return {"model": model, "loss": loss, "smooth": self.smooth}
+
+    def explain(self, setting: Setting, labels: Sequence[Any]) -> str:
+        rare = ", and a chain along the bits for rare ones" if self.smooth else ""
+        return (
+            "Predict the label of least expected loss, by the counts of the "
+            f"{len(self.model.outcomes):,} outcomes seen in training{rare}."
+        )
 
     def log_likelihoods(self, outcomes: Words) -> Floats:
         return self.model.log_likelihoods(outcomes)

@@ -42,13 +42,17 @@ class StoppingRule:
     @classmethod
     def after(cls, shots: int, start: Floats) -> Self:
         """The rule that always reads so many shots."""
-        return cls(start, np.zeros(len(start)), np.inf, shots)
+        return cls(start, np.zeros(len(start)), np.inf, shots, shots)
 
     def runs(self, evidence: Floats, sizes: Integers, wanted: Integers) -> Runs:
         """``wanted[s]`` runs, one after another, from the ``sizes[s]`` shots of each state s."""
         rule = (self.start, self.offsets, float(self.margin), int(self.most_shots))
         edges = np.append(0, np.cumsum(sizes))
         return Runs(*consecutive_runs(np.ascontiguousarray(evidence), edges, wanted, rule))
+
+    def run(self, evidence: Floats) -> Runs:
+        """One run on the shots of one state."""
+        return self.runs(evidence, np.array([len(evidence)]), np.ones(1, np.int64))
 
     def to_json(self) -> dict[str, Any]:
         return {

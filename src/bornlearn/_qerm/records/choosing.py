@@ -68,7 +68,6 @@ def choose_from_records(problem: Problem, records: Records) -> Selection:
         for k in choice.ranked
     )
     said = statements(records, choice.counts, choice.losses, problem.delta, choice.log_size)
-    said = said._replace(assumptions=(*said.assumptions, *choice.assumptions))
     verdict = Verdict(
         choice.predictor,
         choice.winner,
@@ -76,7 +75,7 @@ def choose_from_records(problem: Problem, records: Records) -> Selection:
         interval,
         leaders,
         uncovered=tuple(choice.uncovered.tolist()),
-        **said._asdict(),
+        **said.assuming(*choice.assumptions)._asdict(),
     )
     return conclude_records(problem, records, "records", verdict)
 
@@ -99,10 +98,6 @@ def _coverage(spread: Spread, records: Records) -> tuple[Integers, Integers]:
     return np.flatnonzero(covered), np.flatnonzero(~covered)
 
 
-def _ranked(scores: Floats) -> list[int]:
-    return list(np.argsort(scores, kind="stable")[:LEADERS_KEPT].tolist())
-
-
 def _score_listed(
     candidates: Listed, loss: Floats, records: Records, delta: float
 ) -> tuple[Predictions, RiskBounds, Integers, Integers]:
@@ -123,7 +118,8 @@ def _among_listed(candidates: Listed, problem: Problem, records: Records) -> _Ch
     loss = problem.loss
     seen, bounds, covered, uncovered = _score_listed(candidates, loss, records, problem.delta)
     log_size, one_tail = log(len(covered)), log(2 / bounds.delta)
-    ranked = _ranked(bounds.estimates + bounds.doubts(log_size + one_tail))
+    scores = bounds.estimates + bounds.doubts(log_size + one_tail)
+    ranked = np.argsort(scores, kind="stable")[:LEADERS_KEPT].tolist()
     index = int(covered[ranked[0]])
     recorded = seen.circuit(index)
     setting, rule = recorded or candidates.setting_and_rule(index)
@@ -173,7 +169,7 @@ class _Basis:
     def best_decisions(self) -> Integers:
         """Those of the rule whose estimate is the least of all rules'."""
         places = np.unique(self.counts.outcomes, axis=0, return_inverse=True)[1].ravel()
-        weights = self._records.priors / self._records.states_by_label
+        weights = self._records.weight_of_a_state
         table = np.zeros((len(self.model.outcomes), len(self._loss)))
         np.add.at(table, (places, self.counts.labels), self._shares * weights[self.counts.labels])
         return (table @ self._loss).argmin(axis=1)[places]
@@ -216,7 +212,8 @@ def _among_rules(candidates: AllRules, problem: Problem, records: Records) -> _C
         # The rules are too many for these shots: each basis has one that flatters it.
         scores = np.array([basis.cross_validated() for basis in bases])
         scores += floors.doubts(log(len(bases)) + one_tail)
-    ranked = _ranked(scores)
+    order = np.argsort(scores, kind="stable")
+    ranked = order[:LEADERS_KEPT].tolist()
 
     best, setting = bases[ranked[0]], settings[covered[ranked[0]]]
     rule = best.rule(best.model)
@@ -224,7 +221,6 @@ def _among_rules(candidates: AllRules, problem: Problem, records: Records) -> _C
     chances, losses = best.chances(decisions), least.copy()
     losses[ranked[0]] = (chances * loss).sum(axis=1)
     confusion = confusion_at_priors(chances, best.spread.shots[0], records.priors)
-    order = np.argsort(scores, kind="stable")
     witnesses = tuple(Witness(settings[covered[k]], bases[k].model) for k in order)
     name = f"rule in {setting.basis}"
     return _Choice(

@@ -12,8 +12,10 @@ from bornlearn._physics.pauli.strings import Paulis, unpack_bits
 from bornlearn._qerm.counts import Counts
 from bornlearn._qerm.proofs.assumptions import ALARM_SHARE
 from bornlearn._qerm.proofs.order import FEWEST_STATES, find_stretch
+from bornlearn._qerm.records.matching import matching
 from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.records.sampling import draw_shots, seeded_by
+from bornlearn._qerm.records.strata import means_by_state
 
 # Looking at less never adds an alarm, and keeps large records quick.
 _MOST_STATES = 1024
@@ -37,7 +39,7 @@ def change_in_outcomes(records: Records, delta: float) -> str | None:
     for label in np.flatnonzero(records.states_by_label >= FEWEST_STATES).tolist():
         own = _part(records, label, rng)
         for pattern in _patterns(own):
-            counts = own.matching(pattern.x[0], pattern.z[0])
+            counts = matching(own, pattern.x[0], pattern.z[0])
             drawn = _equal_draws(counts, rng)
             if drawn.any():
                 series.append(_parities(counts._replace(counts=drawn).take(drawn > 0), pattern))
@@ -54,7 +56,7 @@ def change_in_risk(
         part = counts.take(own)
         drawn = _equal_draws(part, rng)
         if drawn.any():
-            states, means = _means(part._replace(counts=drawn), losses[own, None])
+            states, means = means_by_state(part._replace(counts=drawn), losses[own, None])
             series.append(_Series(states, means, lambda _: "the predictor's risk"))
     return _first_change(records, series, log_size - log(ALARM_SHARE * delta))
 
@@ -63,7 +65,8 @@ def _first_change(records: Records, series: list[_Series], confidence: float) ->
     turns = _turns(records) if series else np.zeros(0, np.int64)
     for unordered, unordered_values, feature_name in series:
         order = np.argsort(turns[unordered])
-        states, values = unordered[order], unordered_values[order]
+        # Rounding keeps equal means tied, in whatever order their terms were added.
+        states, values = unordered[order], unordered_values[order].round(10)
         found = find_stretch(values, confidence + log(len(series)))
         if found is not None:
             column, inside = values[:, found.feature], found.inside
@@ -84,7 +87,7 @@ def _turns(records: Records) -> Integers:
     A table that is sorted by count or by outcome scatters each state's rows in a basis, and the
     first rows then follow the outcomes.
     """
-    blocks = records.row_states * len(records.bases.x) + records.row_bases
+    blocks = records.row_blocks
     starts = blocks[np.append(True, blocks[1:] != blocks[:-1])]
     places = np.arange(len(records.states))
     if len(np.unique(starts)) == len(starts):
@@ -141,16 +144,6 @@ def _equal_draws(counts: Counts, rng: np.random.Generator) -> Integers:
     return draw_shots(counts.counts, counts.states, np.where(shots >= size, size, 0), rng)
 
 
-def _means(counts: Counts, features: np.ndarray) -> tuple[Integers, Floats]:
-    """The states that have shots, and on each the mean of each column of ``features``."""
-    assert counts.states is not None
-    shots = np.bincount(counts.states, counts.counts)
-    states = np.flatnonzero(shots)
-    sums = [np.bincount(counts.states, counts.counts * column)[states] for column in features.T]
-    # Rounding keeps equal means tied, in whatever order their terms were added.
-    return states, (np.transpose(sums) / shots[states, None]).round(12)
-
-
 def _parities(counts: Counts, pattern: Paulis) -> _Series:
     """Each bit and pair of neighbours, all bits together, and the shares of ones and of walls."""
     # Records without bases have a pattern without letters, which is about every bit.
@@ -164,10 +157,10 @@ def _parities(counts: Counts, pattern: Paulis) -> _Series:
         features += [walls, np.bitwise_xor.reduce(bits)[None]]
         names += [f"the chance that bits {site} and {site + 1} differ" for site in sites[:-1]]
         names.append("the chance of an odd parity")
-    states, means = _means(counts, np.concatenate(features).T)
+    states, means = means_by_state(counts, np.concatenate(features).T)
     if len(sites) > 2:
         shares = (part.mean(axis=1) for part in np.split(means[:, :-1], [len(sites)], axis=1))
-        means = np.column_stack([means, *shares]).round(10)
+        means = np.column_stack([means, *shares])
         names += ["the share of ones", "the share of neighbours that differ"]
     letters = pattern.names()[0].strip("I")
     where = f" in {letters[0] if len(set(letters)) == 1 else letters}" if letters else ""

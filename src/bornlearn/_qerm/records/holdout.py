@@ -12,6 +12,8 @@ from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.records.sampling import draw_shots
 from bornlearn._qerm.records.scoring import score
 
+_SAME_MIX = "new shots draw their bases as these did; from the same list, if the labels shared one"
+
 # In standard errors: by how much shots of one basis must share a label more often than by chance.
 _BEYOND_CHANCE = 5.0
 
@@ -55,6 +57,7 @@ class Holdout:
         )
         if predictor.stopping is None:
             predictor = replace(predictor, confusion=found.confusion)
+        said = found.said.assuming(_SAME_MIX) if predictor.setting.random_bases else found.said
         verdict = Verdict(
             predictor,
             None,
@@ -62,7 +65,7 @@ class Holdout:
             found.interval,
             against="every measurement",
             test_copies=max(found.mean_shots, 1.0) if predictor.stopping else 1.0,
-            **found.said._asdict(),
+            **said._asdict(),
         ).widened(self._untested * procedure.most_shots)
         assert verdict.interval is not None
         return verdict._replace(epsilon=verdict.interval[1])
@@ -102,8 +105,7 @@ def split_shots(
     records: Records, shares: Floats, rng: np.random.Generator
 ) -> tuple[Records, Records]:
     """The rest, and a share of each state's shots, taken at random and evenly from all bases."""
-    keys = records.row_states * len(records.bases.x) + records.row_bases
-    blocks, row_blocks = np.unique(keys, return_inverse=True)
+    blocks, row_blocks = np.unique(records.row_blocks, return_inverse=True)
     states = blocks // len(records.bases.x)
     sizes = np.bincount(row_blocks, records.rows.counts)
     shots = np.bincount(states, sizes, len(records.states))

@@ -20,7 +20,8 @@ from bornlearn._qerm.candidates.povms import (
 )
 from bornlearn._qerm.candidates.readouts import TableReadout
 from bornlearn._qerm.counts import Counts
-from bornlearn._qerm.predictors.rules import Rule
+from bornlearn._qerm.predictors.rules import Rule, bits_read_by
+from bornlearn._qerm.records.matching import matching
 from bornlearn._qerm.records.parities import tally_parities
 from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.records.strata import Spread, shots_by_state
@@ -64,8 +65,7 @@ def predictions_of(candidates: Listed, records: Records) -> Predictions:
 
 
 def _of_paulis(candidates: PauliClass, records: Records) -> Predictions:
-    strings, n_signs = candidates.strings, candidates.n_signs
-    keys = records.row_states * len(records.bases.x) + records.row_bases
+    strings, n_signs, keys = candidates.strings, candidates.n_signs, records.row_blocks
     order = np.argsort(keys, kind="stable")
     firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
     what = "the number of Pauli strings times the number of bases"
@@ -78,7 +78,7 @@ def _of_paulis(candidates: PauliClass, records: Records) -> Predictions:
     both = np.stack([chances, chances[:, :, ::-1]][:n_signs], axis=1).reshape(-1, 2, 2)
 
     def rows_of(index: int) -> tuple[Counts, Floats]:
-        counts = records.matching(strings.x[index // n_signs], strings.z[index // n_signs])
+        counts = matching(records, strings.x[index // n_signs], strings.z[index // n_signs])
         return counts, np.eye(2)[candidates.setting_and_rule(index)[1].decide(counts.outcomes)]
 
     places = np.repeat(np.arange(len(strings.x)), n_signs)
@@ -95,7 +95,7 @@ class _Pattern(NamedTuple):
     readout: TableReadout
 
     def counts_in(self, records: Records) -> Counts:
-        return records.matching(np.array([self.x], np.uint64), np.array([self.z], np.uint64))
+        return matching(records, np.array([self.x], np.uint64), np.array([self.z], np.uint64))
 
 
 def _of_patterns(
@@ -140,15 +140,10 @@ def _table_patterns(candidates: TableClass) -> Iterator[_Pattern]:
     """A function needs its basis only on the bits that it depends on."""
     for setting, members in zip(candidates.settings, candidates.by_circuit(), strict=True):
         assert isinstance(setting, ProductSetting)
-        tables, used = candidates.tables[members], np.zeros(len(members), np.int64)
-        for qubit in range(setting.n_qubits):
-            halves = tables.reshape(len(members), -1, 2, 1 << qubit)
-            used |= (halves[:, :, 0] != halves[:, :, 1]).any(axis=(1, 2)) << qubit
         x, z = int(setting.string.x[0, 0]), int(setting.string.z[0, 0])
-        for mask, places in _grouped(used):
-            yield _Pattern(
-                x & mask, z & mask, setting, candidates.readout(setting, members[places])
-            )
+        for mask, places in _grouped(bits_read_by(candidates.tables[members])):
+            readout = candidates.readout(setting, members[places])
+            yield _Pattern(x & mask, z & mask, setting, readout)
 
 
 def _povm_patterns(candidates: PovmClass) -> tuple[list[_Pattern], float]:

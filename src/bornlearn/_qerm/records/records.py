@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bornlearn._arrays import Bits, Floats, Integers, Mask, Words
+from bornlearn._arrays import Bits, Floats, Integers
 from bornlearn._physics.pauli.strings import LETTERS, Paulis, pack_bits
 from bornlearn._physics.stabilizer.generators import check_width
 from bornlearn._qerm.counts import Counts
@@ -267,6 +267,11 @@ class Records:
         return self.rows.states
 
     @property
+    def row_blocks(self) -> Integers:
+        """A number for each row's pair of a state and a basis, which sorts by state."""
+        return self.row_states * len(self.bases.x) + self.row_bases
+
+    @property
     def bases_known(self) -> bool:
         """False if the shots are only said to be of the predictor's own circuit."""
         return bool(self.bases.x.any() or self.bases.z.any())
@@ -275,6 +280,11 @@ class Records:
     def states_by_label(self) -> Integers:
         """How many states each label has."""
         return np.bincount(self.state_labels + 1, minlength=len(self.labels) + 1)[1:]
+
+    @property
+    def weight_of_a_state(self) -> Floats:
+        """For each label: its states share its prior equally."""
+        return self.priors / self.states_by_label
 
     @property
     def is_sample(self) -> bool:
@@ -299,15 +309,6 @@ class Records:
             )
         if not self.bases_known:
             raise ValueError("records must say their bases to be learned from")
-
-    def agreeing(self, x: Words, z: Words) -> Mask:
-        """The rows of every basis that has one string's letters, wherever it has any."""
-        clashes = ((self.bases.x ^ x) | (self.bases.z ^ z)) & (x | z)
-        return np.asarray(~clashes.any(axis=1))[self.row_bases]
-
-    def matching(self, x: Words, z: Words) -> Counts:
-        """The counts of `agreeing` rows."""
-        return self.rows.take(self.agreeing(x, z))
 
     def with_counts(self, counts: Integers) -> "Records":
         """Some of each row's shots. Labels, states and priors stay, even if they have no shot."""

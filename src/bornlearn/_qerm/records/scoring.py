@@ -11,7 +11,7 @@ import numpy as np
 from bornlearn._arrays import Floats, Integers, Mask
 from bornlearn._qerm.counts import Counts
 from bornlearn._qerm.predictors.combining import own_counts
-from bornlearn._qerm.predictors.observed import UNFINISHED, Observed
+from bornlearn._qerm.predictors.observed import Observed
 from bornlearn._qerm.predictors.predictor import Predictor
 from bornlearn._qerm.predictors.stopping import StoppingRule
 from bornlearn._qerm.proofs.bounds import Interval
@@ -71,10 +71,9 @@ def score(
     )
     least, most = fresh.losses(loss)
     said = statements(whole, counts, most, delta, union, least if predictor.stopping else None)
+    risk = float(weights @ (chances * loss).sum(axis=1))
     return Score(
-        float(weights @ (chances * loss).sum(axis=1))
-        if by_label[records.priors > 0].all()
-        else np.nan,
+        risk if by_label[records.priors > 0].all() else np.nan,
         intervals[best],
         observed,
         confusion_at_priors(chances, by_label, records.priors),
@@ -102,9 +101,7 @@ def _observations(
     assert counts.states is not None
     most = procedure.most_shots
     if predictor.stopping is None and most == 1:
-        decisions = predictor.rule.decide(counts.outcomes)
-        ones = np.ones_like(counts.counts)
-        return [Observed(counts.labels, counts.states, decisions, counts.counts, ones)]
+        return [Observed.of_shots(counts, predictor.rule.decide(counts.outcomes))]
     kept = max(most, _MOST_SHOTS_IN_RUNS // len(records.states))
     rows = shuffled_shots(counts.counts, counts.states, kept, rng)
     evidence = predictor.evidence(predictor.setting, counts.outcomes)[rows]
@@ -115,11 +112,8 @@ def _observations(
         # How many runs the shots will last for is not known beforehand, so several are tried.
         steps = 1 + ceil(log(min(most, sizes.max(initial=1)), _STEP_IN_RUNS))
         numbers = [np.ceil(sizes / _STEP_IN_RUNS**step).astype(np.int64) for step in range(steps)]
-    options = []
-    for wanted in numbers:
-        runs = procedure.runs(evidence, sizes, wanted)
-        states = np.repeat(np.arange(len(sizes)), wanted)
-        decisions = np.where(runs.finished, predictor.weigh(runs)[0], UNFINISHED)
-        labels = records.state_labels[states]
-        options.append(Observed(labels, states, decisions, np.ones_like(states), runs.shots))
-    return options
+    labels = records.state_labels
+    return [
+        Observed.of_runs(predictor, procedure.runs(evidence, sizes, each), each, labels)
+        for each in numbers
+    ]

@@ -13,7 +13,7 @@ from bornlearn._qerm.records.drift import change_in_outcomes, change_in_risk
 from bornlearn._qerm.records.fingerprints import fingerprints
 from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.records.scans import scan_of
-from bornlearn._qerm.records.strata import new_states_of, shots_by_state
+from bornlearn._qerm.records.strata import means_by_state, new_states_of
 from bornlearn._qerm.selection import Progress, Selection
 from bornlearn._qerm.strategies.base import Problem
 
@@ -30,6 +30,10 @@ class Statements(NamedTuple):
     assumptions: tuple[str, ...]
     new_states: NewStates | None
     withheld: tuple[str, ...]
+
+    def assuming(self, *more: str) -> "Statements":
+        """The same with more assumptions."""
+        return self._replace(assumptions=(*self.assumptions, *more))
 
 
 def statements(
@@ -64,18 +68,10 @@ def statements(
             change = change_in_risk(records, counts, losses, delta, log_size)
         if change is not None:
             return Statements(scope, records.priors, assumptions, UNKNOWN, (change,))
-    shots = shots_by_state(records, counts.states, counts.counts)
-    states = np.flatnonzero(shots)
-
-    def bounded(row_losses: Floats) -> NewStates:
-        totals = shots_by_state(records, counts.states, counts.counts * row_losses)
-        return new_states_of(records, states, totals[states] / shots[states], delta, log_size)
-
-    new_states = bounded(losses)
-    if least is not None:
-        new_states = new_states._replace(
-            interval=(bounded(least).interval[0], new_states.interval[1])
-        )
+    ends = np.column_stack([losses] if least is None else [least, losses])
+    states, means = means_by_state(counts, ends)
+    bounds = [new_states_of(records, states, each, delta, log_size) for each in means.T]
+    new_states = NewStates(bounds[-1].risk, (bounds[0].interval[0], bounds[-1].interval[1]))
     return Statements(scope, records.priors, assumptions, new_states, ())
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bornlearn._arrays import Floats, Integers
+from bornlearn._qerm.counts import Counts
 from bornlearn._qerm.proofs.bounds import Interval, chernoff_interval, hoeffding_radius
 from bornlearn._qerm.proofs.new_states import UNKNOWN, NewStates, new_state_risk
 from bornlearn._qerm.records.records import Records
@@ -62,6 +63,15 @@ def shots_by_state(records: Records, states: Integers | None, counts: Integers |
     return np.bincount(states, counts, len(records.states)).astype(np.float64)
 
 
+def means_by_state(counts: Counts, features: np.ndarray) -> tuple[Integers, Floats]:
+    """The states that have shots, and on each the mean of each column of the rows' ``features``."""
+    assert counts.states is not None
+    shots = np.bincount(counts.states, counts.counts)
+    states = np.flatnonzero(shots)
+    sums = [np.bincount(counts.states, counts.counts * column)[states] for column in features.T]
+    return states, np.transpose(sums) / shots[states, None]
+
+
 class RiskBounds:
     """Bounds on the risks of some options, on the recorded states.
 
@@ -81,7 +91,7 @@ class RiskBounds:
     ) -> None:
         self._priors, self._spread, self._losses = records.priors, spread, losses
         self._slack, self._ranges = slack, np.ptp(loss, axis=1)
-        self._weights = records.priors / records.states_by_label
+        self._weights = records.weight_of_a_state
         self._observed = losses @ self._weights
         self._missing = (records.states_by_label - spread.states) * self._weights
         self._least, self._most = (self._missing @ end for end in (loss.min(1), loss.max(1)))
@@ -117,7 +127,7 @@ class RiskBounds:
     def interval(self, option: int, confidence: float) -> Interval:
         """Both tails, each at ``confidence``, by the better of two bounds on one moment."""
         spread, mean = self._spread.take([option]), self._observed[option]
-        radius = np.sqrt(spread.inverse[0] @ (self._weights * self._ranges) ** 2 * confidence / 2)
+        radius = self.radii(confidence)[option]
         weight, heaviest = spread.states[0] @ self._weights, (self._weights / spread.fewest).max()
         if not weight:
             return 0.0, 1.0

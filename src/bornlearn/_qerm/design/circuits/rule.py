@@ -79,9 +79,7 @@ class StateRule:
         return np.asarray(scores)
 
     def decide(self, outcomes: Words) -> Integers:
-        scores = self.log_likelihoods(outcomes)
-        chances = np.exp(scores - scores.max(axis=1, keepdims=True)) * self.priors
-        return (chances @ self.correlators.loss).argmin(axis=1)
+        return self.correlators.cheapest(self.log_likelihoods(outcomes))
 
     def explain(self, setting: Setting, labels: Sequence[Any]) -> str:
         """The correlators' formula, and how much the models add to it."""

@@ -46,7 +46,7 @@ def fit_pairs(
 
 
 def _fit(counts: Counts, n_qubits: int, loss: Floats, priors: Floats, *, whole: bool) -> Fit:
-    setting, counts = BellSetting(n_qubits), counts._replace(states=None)
+    setting = BellSetting(n_qubits)
     if whole:
         return fit_rule(counts, setting, loss, priors)
     singlets = counts._replace(outcomes=singlets_of(counts.outcomes, n_qubits))

@@ -1,14 +1,12 @@
 """``design`` with ``error`` on records: fit on some shots, tune on others, judge on the rest."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from bornlearn._arrays import Floats
 from bornlearn._qerm.design.copies.rehearsal import Rehearsal, best_for_runs
-from bornlearn._qerm.design.fitting import Fit, fit_rule
-from bornlearn._qerm.design.recorded import SAME_MIX, fit_records, is_shadow
+from bornlearn._qerm.design.menu import is_uniform
+from bornlearn._qerm.design.recorded import fit_records, is_shadow
 from bornlearn._qerm.predictors.predictor import Predictor
 from bornlearn._qerm.records.holdout import Holdout, split_shots
 from bornlearn._qerm.records.matching import counts_in
@@ -16,7 +14,6 @@ from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.records.statements import conclude_records
 from bornlearn._qerm.records.strata import shots_by_state
 from bornlearn._qerm.selection import Selection
-from bornlearn._qerm.settings import ProductSetting
 from bornlearn._qerm.strategies.base import Problem
 
 # Of each state's shots, and then of the rest.
@@ -37,12 +34,13 @@ def stopping_from_records(
         )
     shadows = is_shadow(records)
     holdout = Holdout(records, rng, _TRIAL_SHARE, shadows=shadows)
-    fitting, tuning = split_shots(
-        holdout.training, np.full(len(records.states), _TUNING_SHARE), rng
-    )
-    weights = (records.priors / records.states_by_label)[records.state_labels]
+    shares = np.full(len(records.states), _TUNING_SHARE)
+    fitting, tuning = split_shots(holdout.training, shares, rng)
+    champion, *others = fit_records(fitting, problem.loss, shadows=shadows)
+    weights = records.weight_of_a_state[records.state_labels]
     tried: list[tuple[Predictor, Rehearsal, float]] = []
-    for fit in _contenders(fitting, problem.loss, shadows=shadows):
+    # The best basis for one copy need not be the best for many.
+    for fit in [champion, *(each for each in others if is_uniform(each.setting))]:
         predictor = fit.predictor(problem.labels, problem.loss)
         # How many shots the trial has of each state says nothing of their outcomes.
         trial = counts_in(holdout.testing, fit.setting)
@@ -55,17 +53,4 @@ def stopping_from_records(
     predictor, rehearsal, trial_shots = tried[best_for_runs(promises)]
     stopping = rehearsal.tuned(problem.error, problem.delta, trial_shots).stopping
     verdict = holdout.verdict(replace(predictor, stopping=stopping), problem.delta)
-    if predictor.setting.random_bases:
-        verdict = verdict._replace(assumptions=(*verdict.assumptions, SAME_MIX))
     return conclude_records(problem, records, "design", verdict)
-
-
-def _contenders(fitting: Records, loss: Floats, *, shadows: bool) -> Iterator[Fit]:
-    """The best fit for one copy; then, as it need not be the best for many, the uniform bases'."""
-    champion = fit_records(fitting, loss, shadows=shadows)
-    yield champion
-    for letter in "" if shadows else "XYZ":
-        setting = ProductSetting(letter * fitting.n_qubits)
-        counts = counts_in(fitting, setting)
-        if counts.shots and setting != champion.setting:
-            yield fit_rule(counts._replace(states=None), setting, loss, fitting.priors)

@@ -9,7 +9,7 @@ from bornlearn._qerm.conclusion import Verdict
 from bornlearn._qerm.counts import Counts, join_counts
 from bornlearn._qerm.design.copies.held_out import new_states_in
 from bornlearn._qerm.design.copies.pair_fitting import fit_pairs
-from bornlearn._qerm.design.copies.rehearsal import Rehearsal, Tuned, best_for_runs
+from bornlearn._qerm.design.copies.rehearsal import SHUFFLES, Rehearsal, Tuned, best_for_runs
 from bornlearn._qerm.design.fitting import Fit, fit_rule
 from bornlearn._qerm.design.menu import is_uniform
 from bornlearn._qerm.design.strategy import Design
@@ -99,9 +99,7 @@ class SeveralCopies(Design):
     @property
     def _may_audition(self) -> bool:
         problem = self.problem
-        enough = (
-            problem.limits.max_rounds or _FEWEST_ROUNDS_TO_AUDITION
-        ) >= _FEWEST_ROUNDS_TO_AUDITION
+        enough = (problem.limits.max_rounds or np.inf) >= _FEWEST_ROUNDS_TO_AUDITION
         return problem.error is not None and problem.together == 1 and enough
 
     def rounds_allowed(self, usual: int) -> int:
@@ -241,11 +239,10 @@ class SeveralCopies(Design):
         rehearsal = self._rehearsal(self.fit, by_state(batch.setting, counts, self._preparations))
         self._tuned = rehearsal.tuned(error, self.problem.delta, trial_shots)
 
-    def _rehearsal(self, fit: Fit, counts: Counts, **options: int) -> Rehearsal:
+    def _rehearsal(self, fit: Fit, counts: Counts, shuffles: int = SHUFFLES) -> Rehearsal:
         states, most = self._preparations.training, self._shots_left / _FEWEST_RUNS
-        return Rehearsal(
-            self._predictor(fit), counts, states.labels, states.weights, most, **options
-        )
+        predictor = self._predictor(fit)
+        return Rehearsal(predictor, counts, states.labels, states.weights, most, shuffles)
 
     def _winner_of(self, results: Results, error: float) -> Fit:
         """Each setting is rehearsed on half of its new shots. The champion keeps its own rule."""
@@ -261,7 +258,7 @@ class SeveralCopies(Design):
 
     def _refitted(self, setting: Setting, more: Counts) -> Fit:
         earlier = self._training.observations.get(setting, Counts.empty(setting.n_bits))
-        counts = join_counts([earlier, more.take(more.counts > 0)])._replace(states=None)
+        counts = join_counts([earlier, more.take(more.counts > 0)])
         return fit_rule(counts, setting, self.problem.loss, self._preparations.priors)
 
     def note_stand_ins(self, shots: int) -> None:

@@ -66,7 +66,10 @@ class CorrelatorRule:
         return np.asarray(log_chances - np.log(self.shares))
 
     def decide(self, outcomes: Words) -> Integers:
-        scores = self.log_likelihoods(outcomes)
+        return self.cheapest(self.log_likelihoods(outcomes))
+
+    def cheapest(self, scores: Floats) -> Integers:
+        """For each row of log-likelihoods, the label of least expected loss."""
         chances = np.exp(scores - scores.max(axis=1, keepdims=True)) * self.priors
         return (chances @ self.loss).argmin(axis=1)
 
