@@ -146,8 +146,11 @@ class RaceProof(PooledRaceProof):
         self._staked = np.zeros(0, np.int64)
 
     def forecasts(self, candidates: Integers) -> Floats:
-        """Each stratum's mean loss so far, drawn towards that of all strata."""
-        return _forecasts(*self._counts(candidates).sum(axis=2))
+        """For the next round. A leader that is cleared and has no stake gets one half."""
+        kept = np.isin(candidates, self._rounds[-1].kept)
+        sums = np.zeros((2, len(self.priors), len(candidates)))
+        sums[:, :, kept] = self._counts(candidates[kept]).sum(axis=2)
+        return _forecasts(*sums)
 
     def variances(self, forecasts: Floats) -> Floats:
         """The most that losses with these means can vary within their strata."""
@@ -277,6 +280,7 @@ class RaceProof(PooledRaceProof):
 
 
 def _forecasts(n: Floats, totals: Floats) -> Floats:
+    """Each stratum's mean loss, drawn towards that of all strata."""
     overall = (totals.sum(axis=0) + 1) / (n.sum(axis=0) + 2)
     return np.asarray((totals + _STEADYING * overall) / (n + _STEADYING))
 
