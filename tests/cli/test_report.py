@@ -59,8 +59,20 @@ def test_an_unfinished_experiment_claims_no_winner(command):
     for request in experiment.ask():
         experiment.tell(request.id, {y: {"0": n} for y, n in request.shots_by_label.items()})
     assert command("lab", "status", "kept", "--report", "page.html").code == 0
-    assert "no winner yet: round 2" in answer(page())
+    assert "no result yet: round 2" in answer(page())
     assert f"Copies so far {experiment.copies}" in words(page())
+
+
+def test_an_unfinished_design_shows_its_risk_and_no_epsilon(command):
+    experiment = bl.Experiment(n_qubits=1, labels=["a", "b"], folder="kept", random_state=0)
+    for request in experiment.ask():
+        experiment.tell(request.id, {y: {"0": n} for y, n in request.shots_by_label.items()})
+    experiment.ask()
+    assert (
+        "the risk is roughly 0.5" in command("lab", "status", "kept", "--report", "page.html").out
+    )
+    assert "estimate of the risk so far is 0.5" in words(page())
+    assert "Round by round" not in words(page())
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,8 @@ def test_noise_that_voids_the_comparison_is_owned_up_to(ising):
 def test_a_withheld_result_says_why_and_claims_no_comparison(habit, reason, entangling):
     found = habits.run(habit, 0, epsilon=0.05, qubit_wise=not entangling)
     page = plots.qerm_page(found, habits.CANDIDATES)
-    assert answer(page).endswith("but the certificate is withheld.")
+    assert answer(page).endswith("the certificate is withheld.")
+    assert ("error is unknown" in answer(page)) == (habit is habits.drifting)
     assert reason in words(page)
     assert not re.search("at once|times as many|is within|ran out|too few", words(page))
 
@@ -177,3 +178,12 @@ def test_arguments_from_another_run_are_refused(ising):
         plots.race(candidates)
     with pytest.raises(ValueError, match="ax must be one"):
         plots.race(found, ax=[])
+
+
+def test_a_page_of_predictions_leads_with_the_errors():
+    ones = bl.Predictor.from_function(lambda bits: bits[:, 0], basis="Z", labels=[0, 1])
+    names = ["run=1", "run=2", "run=3"]
+    states = bl.Records([0, 0, 1], ["Z"] * 3, ["0", "1", "1"], [9, 9, 9], states=names)
+    page = plots.prediction_page(ones, states)
+    assert answer(page) == "The predictor labels 1 of 3 states wrongly."
+    assert "Phase diagram" not in words(page)

@@ -23,7 +23,7 @@ def test_a_page_opens_with_the_range(swept):
     page, means = plots.sweep_page(swept), swept.groupby(["strategy", "epsilon"]).copies.mean()
     assert f"from {means.min():,.0f} to {means.max():,.0f} copies" in answer(page)
     risks = swept.groupby(["strategy", "epsilon"]).risk.mean()
-    assert f"the mean risk was {risks.min():.3f} to {risks.max():.3f}" in answer(page)
+    assert f"The mean risk was {risks.min():.3f} to {risks.max():.3f}" in answer(page)
     assert "the most at strategy=fixed, epsilon=0.1" in words(page)
     assert "Seed 5" in words(page)
     assert page.html.count("<img") == 5
@@ -33,7 +33,7 @@ def test_names_blanks_and_single_trials_can_be_drawn(swept, odd_table):
     grid = {"amplitude_bits": [None, 5]}
     table = bl.sweep(bl.QKNeighborsClassifier(), odd_table, grid=grid, seeds=1, n_jobs=1)
     assert [text.get_text() for text in plots.curves(table).get_xticklabels()] == ["5", "None"]
-    assert "Over 1 trial at 1 grid point, quantum kNN" in answer(plots.sweep_page(table[:1]))
+    assert "on average. That is over 1 trial at 1 grid point" in words(plots.sweep_page(table[:1]))
     assert len(plots.curves(swept, "held", x="strategy").containers) == 3
     assert not len(plots.curves(swept.assign(excess=np.nan), "excess").containers[0][0].get_xdata())
 

@@ -29,6 +29,7 @@ from bornlearn._cli.qerm_options import (
 )
 from bornlearn._cli.table_options import reads_tables
 from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
+from bornlearn._report.text import counted
 
 if TYPE_CHECKING:
     from bornlearn._qerm.loop.experiment import Experiment
@@ -278,7 +279,10 @@ def _show(experiment: "Experiment", folder: Path, as_json: bool, /, **extra: Any
     elif ledger.selection:
         say(f"The experiment is done.\n\n{ledger.selection}")
     else:
-        waiting = f"{len(requests):,} requests are open, for {shots:,} shots"
+        waiting = f"{shots:,} shots are wanted, in {counted(len(requests), 'open request')}"
         say(f"Round {ledger.rounds}: {waiting if requests else 'some requests still lack shots'}.")
-        say(f"So far: {ledger.copies:,} copies; epsilon stands at {reached:.3g}.")
+        risk = ledger.history[-1].risk if ledger.history else None
+        standing = "" if risk is None else f"; the risk is roughly {risk:.2f}"
+        standing += f"; epsilon stands at {reached:.3g}" if reached < 1 else ""
+        say(f"So far: {ledger.copies:,} copies{standing}.")
         say(f"Next: bornlearn lab ask {folder}")

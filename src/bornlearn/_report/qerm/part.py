@@ -43,6 +43,7 @@ def qerm_part(
     """A selection's sections."""
     predictor, leaders, designed = found.predictor, ranking(found), found.strategy == "design"
     product = baselines.in_product_bases(found, qubit_wise)
+    recorded = INDEPENDENT not in found.assumptions
     pictures, budgets = {}, []
     # A rule for shadows has a basis for each shot, and so no circuit to show.
     diagram = None if predictor.setting.random_bases else lay_out(predictor)
@@ -57,17 +58,19 @@ def qerm_part(
         if candidates is None:
             raise ValueError("candidates must be those that were learned over, or the rivals")
         budgets, members = baselines.budgets(found, candidates, product), candidates.candidates
-        pictures["race"] = picture(2.9, draw_race, found.history, found.requested_epsilon)
+        if not recorded:
+            pictures["race"] = picture(2.9, draw_race, found.history, found.requested_epsilon)
         pictures["copies"] = picture(0.55 * len(budgets) + 1.2, draw_copies, found, budgets)
     values = {
         "found": found,
         "name": leaders[0].name,
+        "uniform_basis": _uniform_basis(predictor),
         "labels": predictor.labels,
         "counts_errors": np.array_equal(predictor.loss, 1 - np.eye(len(predictor.labels))),
         "loss": predictor.loss.tolist(),
         "searched": _describe_class(members, "rival" if designed else "candidate"),
         "designed": designed,
-        "recorded": INDEPENDENT not in found.assumptions,
+        "recorded": recorded,
         "truth": truth,
         "budgets": budgets,
         "product": product,
@@ -101,8 +104,12 @@ def experiment_part(experiment: Experiment, facts: Mapping[str, object]) -> Part
         "problem": problem,
         "searched": _describe_class(problem.candidates),
         "requests": requests,
-        "race": picture(2.9, draw_race, ledger.history, problem.epsilon),
+        "ceiling": experiment.loop.ceiling,
+        "race": None,
     }
+    # Without rivals, ε stays at 1 until the end.
+    if ledger.history and not isinstance(problem.candidates, EveryMeasurement):
+        values["race"] = picture(2.9, draw_race, ledger.history, problem.epsilon)
     return Part("QERM", "unfinished.html", values, seed, facts)
 
 
@@ -113,6 +120,12 @@ def _describe_class(candidates: Candidates, member: str = "candidate") -> str:
         bases = counted(len(candidates.settings), "basis", "bases")
         return f"all decision rules in {bases}"
     return "all measurements"
+
+
+def _uniform_basis(predictor: Predictor) -> str | None:
+    """X, Y or Z, if every qubit is measured in it."""
+    letters = set(predictor.setting.basis or "")
+    return letters.pop() if len(letters) == 1 else None
 
 
 def _decision(predictor: Predictor) -> dict[str, Any]:

@@ -113,7 +113,7 @@ def draw_race(ax: Axes, history: Sequence[Progress], target: float) -> list[Key]
 def draw_learning(ax: Axes, found: Selection, truth: Truth) -> list[Key]:
     """A design's estimated risk after each round, and its final interval, against the copies."""
     steps = [(max(step.copies, 1), step.risk) for step in found.history if step.risk is not None]
-    final = Key(f"Final {confidence(found.delta)} interval", BLUE, linestyle="-")
+    final = Key(f"{confidence(found.delta)} interval, on these states", BLUE, linestyle="-")
     keys, end = [final], max(found.copies, 1)
     if steps:
         keys.insert(0, Key("Estimate so far, not certified", GREY, "o", "-"))
@@ -130,11 +130,19 @@ def draw_learning(ax: Axes, found: Selection, truth: Truth) -> list[Key]:
         if place is not None:
             ax.axhline(place, **key.look, linewidth=1.3, zorder=1)
             keys.append(key)
-    first = steps[0][0] if steps else end
-    ax.set(xscale="log", xlim=(first / 1.5, end * 1.5))
+    ax.set(xscale="log", xlim=(steps[0][0] / 1.5, end * 1.5) if steps else (end / 1.1, end * 1.2))
     ax.set_ylim(bottom=0)
-    log_ticks(ax.xaxis)
-    tidy(ax, "Copies spent", "Risk on one copy" if found.test_copies == 1 else "Risk")
+    tidy(
+        ax,
+        "Copies spent" if steps else "",
+        "Risk on one copy" if found.test_copies == 1 else "Risk",
+    )
+    if steps:
+        log_ticks(ax.xaxis)
+    else:
+        # Records have no rounds, so a bar's place says nothing.
+        ax.tick_params(axis="x", which="both", bottom=False, labelbottom=False)
+        ax.grid(False, axis="x")
     return keys
 
 

@@ -29,6 +29,8 @@ def sweep_part(
     fixed = [
         n for n, value in points[0].parameters.items() if n not in varied and value is not None
     ]
+    # The page opens with the error, and so do its plots.
+    known.sort(key=lambda name: name != "excess")
     seed = table.attrs.get("random_state")
     values = {
         "learner": layout.learner,
