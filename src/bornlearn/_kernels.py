@@ -12,7 +12,7 @@ from numba import njit
 from numba.extending import register_jitable
 
 _ROOT = Path(__file__).parents[1]
-_PATIENCE = 1.0
+_PATIENCE, _LONG_JOB = 1.0, 0.2
 _interpreted: defaultdict[str, float] = defaultdict(float)
 _IMPORT = re.compile(r"^from (bornlearn[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -39,10 +39,11 @@ def step(function: Callable[..., Any]) -> Any:
 def soonest(compiled: Any, seconds: float) -> Any:
     """A kernel for a job that would take Python ``seconds``, or that Python if it is done sooner.
 
-    Python serves only while the kernel is yet to be compiled, and only for a second in all.
+    Python serves only while the kernel is yet to be compiled, and only for a second in all. A long
+    job is seldom the last, as with five folds, so it compiles at once and wastes none of that.
     """
     name = compiled.py_func.__qualname__
-    if _interpreted[name] + seconds > _PATIENCE or compiled.signatures:
+    if compiled.signatures or seconds > _LONG_JOB or _interpreted[name] + seconds > _PATIENCE:
         return compiled
     folder = compiled.stats.cache_path
     if folder is not None and any(Path(folder).glob(f"*{name}*")):

@@ -8,6 +8,8 @@ from bornlearn._kernels import kernel
 from bornlearn._knn.search.minimum import insert_sorted
 from bornlearn._physics.blas import one_blas_thread
 
+_RUN = 64
+_LINE = 64
 _TILE = 128
 _UNROLL = 4
 # Scores of one matrix product, sized to stay in the processor's second-level cache.
@@ -32,13 +34,27 @@ def lengths(points: np.ndarray) -> np.ndarray:
     return np.sqrt(np.vecdot(points, points))
 
 
+def column_extremes(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's least and greatest value. NumPy finds them far sooner in runs of rows."""
+    whole = len(X) - len(X) % _RUN
+    runs, rest = X[:whole].reshape(-1, _RUN, X.shape[1]), X[whole:]
+    lows, highs = runs.min(axis=0, initial=np.inf), runs.max(axis=0, initial=-np.inf)
+    return np.vstack([lows, rest]).min(axis=0), np.vstack([highs, rest]).max(axis=0)
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector load has to read two."""
+    room = np.zeros(math.prod(shape) + _LINE // 8)
+    return room[-room.ctypes.data % _LINE // 8 :][: math.prod(shape)].reshape(shape)
+
+
 class TiledRows:
     """Rows laid out for a weighted squared distance to every one of them."""
 
     def __init__(self, rows: np.ndarray, basis: np.ndarray) -> None:
         self.basis = np.pad(basis, ((0, 0), (0, -basis.shape[1] % _UNROLL)))
         whole, rest = divmod(len(rows), _TILE)
-        self.tiles = np.zeros((whole + 1, self.basis.shape[1], _TILE))
+        self.tiles = aligned_zeros(whole + 1, self.basis.shape[1], _TILE)
         stacked = rows[: whole * _TILE].reshape(whole, _TILE, rows.shape[1])
         np.matmul(self.basis.T, stacked.transpose(0, 2, 1), out=self.tiles[:whole])
         self.tiles[whole, :, :rest] = (rows[whole * _TILE :] @ self.basis).T
@@ -118,13 +134,9 @@ class ScreenedRows:
         probes[:, :-1] = -2 * queries
         offsets = self.trust * np.vecdot(queries, queries)
         codes = np.rint(queries / steps[:, None])
-        step = _BLOCK // len(queries) // _STRIP * _STRIP
-        scores = np.empty((len(queries), min(step, len(self.rows))), np.float32)
-        for first in range(0, len(self.rows), step):
-            screen = self.screen[:, first : first + step]
-            if screen.shape[1] < scores.shape[1]:
-                scores = np.empty((len(queries), screen.shape[1]), np.float32)
-            np.matmul(probes, screen, out=scores)
+        width = _BLOCK // len(queries) // _STRIP * _STRIP
+        for first in range(0, len(self.rows), width):
+            scores = probes @ self.screen[:, first : first + width]
             _refine(scores, offsets, self.rows, first, codes, steps, found, squares)
 
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from bornlearn._checks import check_choice
+from bornlearn._knn.metric.distances import column_extremes
 from bornlearn._knn.metric.eigenbasis import EPSILON, Spectrum
 from bornlearn._knn.metric.outliers import keeps_relations, without_wild
 from bornlearn._knn.metric.tuning import best_shrinkage
@@ -110,7 +111,7 @@ def check_shrinkage(shrinkage: object) -> float | None:
 
 def column_moments(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and deviation; the latter is 0 if the column is constant to rounding."""
-    low, high = X.min(axis=0), X.max(axis=0)
+    low, high = column_extremes(X)
     # Dividing by a power of two is exact, and keeps the squares of huge or tiny units finite.
     magnitude = np.ldexp(0.5, np.frexp(np.maximum(-low, high))[1])
     centred = X / magnitude
@@ -137,12 +138,12 @@ def _estimate(
     """The covariance of standardised rows, in total or ``pooled`` within classes."""
     total = Spectrum.of(rows - rows.mean(axis=0))
     total = Spectrum(total.values / max(len(rows) - 1, 1), total.vectors)
-    thin = ~total.flat(noise) & (total.values < _THIN * total.values[-1])
+    idle = total.flat(noise)
+    thin = ~idle & (total.values < _THIN * total.values[-1])
     if robust and thin.any():
         kept = keeps_relations(rows @ total.vectors[:, thin])
         if not kept.all():
             return _estimate(rows[kept], labels[kept], noise, pooled=pooled, robust=False)
-    idle = total.flat(noise)
     if idle.all():
         return total.positive(noise)
     spread = _residuals(rows, labels) if pooled else total.factor

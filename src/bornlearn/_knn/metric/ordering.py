@@ -7,6 +7,7 @@ Only a table that stays the same when two columns are swapped can break its ties
 
 import numpy as np
 
+from bornlearn._knn.metric.distances import column_extremes
 from bornlearn._knn.search.streams import mix
 
 _BLOCK = 2**16
@@ -39,7 +40,8 @@ def canonical_order(X: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.n
 
 def _cell_hashes(X: np.ndarray) -> np.ndarray:
     """A hash of each cell's place between its column's extremes, which units do not change."""
-    low, high = X.min(axis=0) / 2, X.max(axis=0) / 2
+    # Halves keep the span of huge values finite.
+    low, high = (each / 2 for each in column_extremes(X))
     span = np.where(high > low, high - low, 1.0)
     cells = np.empty(X.shape, np.uint32)
     step = max(_BLOCK // X.shape[1], 1)

@@ -26,7 +26,7 @@ def keeps_relations(offsets: np.ndarray) -> np.ndarray:
 
     An end time that is a day late looks ordinary in its own column, and wild beside its start.
     """
-    kept = np.count_nonzero(_wild_cells(offsets)[1], axis=1) == 0
+    kept = ~_wild_cells(offsets)[1].any(axis=1)
     return kept if 2 * kept.sum() >= len(kept) else np.ones_like(kept)
 
 
@@ -39,9 +39,7 @@ def _wild_cells(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         typical = np.array([np.median(each[each > 0]) if each.any() else np.inf for each in gaps])
         wild = (medians - _FAR * typical > X) | (medians + _FAR * typical < X)
         for column in np.flatnonzero(wild.any(axis=0)):
-            squares, far = (
-                ((X[:, column] - medians[column]) / typical[column]) ** 2,
-                wild[:, column],
-            )
+            squares = ((X[:, column] - medians[column]) / typical[column]) ** 2
+            far = wild[:, column]
             wild[:, column] &= squares[far].sum() > _OUTWEIGHING * squares[~far].sum()
     return medians, wild

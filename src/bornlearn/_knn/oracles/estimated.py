@@ -5,8 +5,9 @@ from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bornlearn._knn.metric.distances import TiledRows, lengths, project
+from bornlearn._knn.metric.distances import TiledRows, aligned_zeros, lengths, project
 from bornlearn._knn.metric.eigenbasis import Spectrum
 from bornlearn._knn.oracles.base import Design
 from bornlearn._knn.oracles.registers import PhaseTable, Registers, Settings, Slack
@@ -15,7 +16,8 @@ from bornlearn._knn.search.minimum import Neighbors
 from bornlearn._knn.search.schedule import Schedule
 from bornlearn._knn.search.windowed import Check, Precision, search_checked
 
-# Queries share a pass over the table, in groups that hold one float for each query and row.
+# Queries share a pass over the table, in groups that hold one float for each query and row. A
+# group with as many queries as there are features takes as much memory as the table.
 _SMALLEST_GROUP, _LARGEST_GROUP = 8, 32
 _GROUP_FLOATS = 2**18
 _EXACT_FLAGS = Check(np.empty((1, 1, 1)), np.empty((1, 1)), np.empty(0))
@@ -23,20 +25,12 @@ _STATE_ROUNDING = 1e-14
 
 
 class _Tuning(NamedTuple):
-    """Per query: B, the distance that a flag probability of 1 means, and what errs in it."""
+    """Per query: B, the distance that a flag of 1 means, the phase bits, and a `Precision`."""
 
     bounds: np.ndarray
     units: np.ndarray
-    rounding: np.ndarray
     phase_bits: np.ndarray
-    shrink: np.ndarray
-    stretch: np.ndarray
-
-    @classmethod
-    def exact(cls, bounds: np.ndarray, units: np.ndarray, rounding: np.ndarray) -> "_Tuning":
-        """For flags that distort no distance."""
-        ones = np.ones(len(units))
-        return cls(bounds, units, rounding, np.zeros(len(units), np.int64), ones, ones)
+    precisions: np.ndarray
 
 
 class _Estimated(ABC):
@@ -61,18 +55,25 @@ class _Estimated(ABC):
     @abstractmethod
     def _distances(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray: ...
 
-    def _precisions(self, tuning: _Tuning) -> np.ndarray:
-        """A `Precision` for each query, as the rows of an array."""
-        gaps = np.broadcast_to(
-            [self.slack.widest_gap, self.slack.gap_share], (len(tuning.units), 2)
-        )
-        return np.column_stack([tuning.units, gaps, tuning.shrink, tuning.stretch, tuning.rounding])
+    def _tuning(
+        self,
+        bounds: np.ndarray,
+        units: np.ndarray,
+        rounding: ArrayLike,
+        phase_bits: ArrayLike = 0,
+        shrink: ArrayLike = 1.0,
+        stretch: ArrayLike = 1.0,
+    ) -> _Tuning:
+        """The defaults are for flags that distort no distance."""
+        gaps = self.slack.widest_gap, self.slack.gap_share
+        bits, *fields = np.broadcast_arrays(phase_bits, units, *gaps, shrink, stretch, rounding)
+        return _Tuning(bounds, units, bits, np.column_stack(fields))
 
     def design(self, query: np.ndarray, schedule: Schedule) -> Design:
         tuning = self._tune(query[None], schedule)
         bits = int(tuning.phase_bits[0]), int(self.slack.amplitude_bits(tuning.units, schedule)[0])
         registers = Registers.estimated(self.name, len(query), schedule, *bits, self.settings)
-        precision = Precision(*self._precisions(tuning)[0].tolist())
+        precision = Precision(*tuning.precisions[0].tolist())
 
         def check(rows: np.ndarray) -> np.ndarray:
             distances = self._distances(query, rows)
@@ -90,9 +91,9 @@ class _Estimated(ABC):
     def search(self, queries: np.ndarray, schedule: Schedule, streams: np.ndarray) -> Neighbors:
         tuning = self._tune(queries, schedule)
         bits = self.slack.amplitude_bits(tuning.units, schedule)
-        group = min(max(queries.shape[1] // 2, _SMALLEST_GROUP), _LARGEST_GROUP)
+        group = min(max(queries.shape[1], _SMALLEST_GROUP), _LARGEST_GROUP)
         group = min(max(group, _GROUP_FLOATS // self.width), len(queries))
-        buffer = np.empty((group, self.width))
+        buffer = aligned_zeros(group, self.width)
         parts = []
         for start in range(0, len(queries), group):
             block = slice(start, start + group)
@@ -101,13 +102,12 @@ class _Estimated(ABC):
             check = self._write_flags(queries[block], own, flags)
             if self.settings.median:
                 repeats = self.settings.repeats or schedule.repeats
-                found = search_flags(flags, bits[block], repeats, schedule, streams[block])
-                parts.append(
-                    Neighbors(found[0], _as_distances(found[1], own, bits[block]), found[2])
+                rows, readings, calls = search_flags(
+                    flags, bits[block], repeats, schedule, streams[block]
                 )
+                parts.append(Neighbors(rows, _as_distances(readings, own, bits[block]), calls))
             else:
-                precisions = self._precisions(own)
-                parts.append(search_checked(flags, precisions, check, schedule, streams[block]))
+                parts.append(search_checked(flags, own.precisions, check, schedule, streams[block]))
         return Neighbors.join(parts)
 
     def read(self, query: np.ndarray, schedule: Schedule, stream: np.ndarray) -> np.ndarray:
@@ -150,12 +150,10 @@ class PhaseOracle(_Estimated):
         # The triangle inequality bounds the K-th distance without reading any distance.
         farthest = lengths(project(queries, self.whitener)) + self.radii[schedule.n_neighbors - 1]
         allowed = self.slack.distortion(farthest)
-        if self.settings.phase_bits is None:
-            bits, worst = self.table.bits_for(allowed), allowed
-        else:
-            bits = np.full(len(queries), self.settings.phase_bits)
-            worst = np.full(len(queries), self.table.distortion(self.settings.phase_bits))
-        return _Tuning(bounds, units, self.spectrum.rounding(queries), bits, 1 - allowed, 1 + worst)
+        bits = self.settings.phase_bits or self.table.bits_for(allowed)
+        worst = self.table.distortion(bits) if isinstance(bits, int) else allowed
+        rounding = self.spectrum.rounding(queries)
+        return self._tuning(bounds, units, rounding, bits, 1 - allowed, 1 + worst)
 
     def _write_flags(self, queries: np.ndarray, tuning: _Tuning, out: np.ndarray) -> Check:
         weights = np.array([self.table.weights(bits) for bits in tuning.phase_bits.tolist()])
@@ -192,7 +190,7 @@ class AmplitudeOracle(_Estimated):
 
     def _tune(self, queries: np.ndarray, schedule: Schedule) -> _Tuning:
         bounds = _bounds(self.longest, lengths(project(queries, self.whitener)))
-        return _Tuning.exact(bounds, bounds, self.spectrum.rounding(queries))
+        return self._tuning(bounds, bounds, self.spectrum.rounding(queries))
 
     def _write_flags(self, queries: np.ndarray, tuning: _Tuning, out: np.ndarray) -> Check:
         weights = np.ones_like(queries) / tuning.bounds[:, None] ** 2
@@ -217,7 +215,7 @@ class FidelityOracle(_Estimated):
 
     def _tune(self, queries: np.ndarray, schedule: Schedule) -> _Tuning:
         ones = np.ones(len(queries))
-        return _Tuning.exact(ones, math.sqrt(2) * ones, _STATE_ROUNDING * ones)
+        return self._tuning(ones, math.sqrt(2) * ones, _STATE_ROUNDING)
 
     def _write_flags(self, queries: np.ndarray, tuning: _Tuning, out: np.ndarray) -> Check:
         for query, flags in zip(queries, out, strict=True):

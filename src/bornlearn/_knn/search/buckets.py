@@ -48,6 +48,15 @@ def bucket_of(buckets: Buckets, value: float) -> int:
 
 
 @step
+def count_before(buckets: Buckets, rows: np.ndarray, bucket: int) -> int:
+    """How many of ``rows`` lie in the buckets before that one."""
+    count = 0
+    for slot in range(len(rows)):
+        count += buckets.homes[np.uint64(rows[slot])] < bucket
+    return count
+
+
+@step
 def fill_buckets(buckets: Buckets, words: np.ndarray, negligible: float) -> None:
     """Sort floats, viewed as int64 ``words``, over the range that exceeds ``negligible``."""
     homes, order, starts, scale = buckets

@@ -12,8 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bornlearn._kernels import kernel
-from bornlearn._knn.search.buckets import Buckets, bucket_of, empty_buckets, fill_buckets
-from bornlearn._knn.search.minimum import grover_angle, minimum_search, surely_fails
+from bornlearn._knn.search.buckets import (
+    Buckets,
+    bucket_of,
+    count_before,
+    empty_buckets,
+    fill_buckets,
+)
+from bornlearn._knn.search.minimum import bound_angle, minimum_search, surely_fails
 from bornlearn._knn.search.schedule import Schedule
 from bornlearn._knn.search.streams import below, uniform
 from bornlearn._physics.estimation.laws import (
@@ -177,15 +183,8 @@ def _aim(
         high = min(high, buckets.starts[stop] + n_rows * strays[zone])
         if n_rows * strays[zone] < _CLOSELY * max(low, 1.0):
             narrow = min(narrow, zone)
-    angle[0], angle[1] = _angle_between(low, high, n_rows)
+    bound_angle(angle, low, high, n_rows)
     return _Target(members, is_member, row, reading, sure, never, first, stop, narrow)
-
-
-@kernel
-def _angle_between(low: float, high: float, n_rows: int) -> tuple[float, float]:
-    """The Grover angle for a weight between two bounds, and the most that it is wrong by."""
-    low, high = grover_angle(low, n_rows), grover_angle(high, n_rows)
-    return (high + low) / 2, (high - low) / 2
 
 
 @kernel
@@ -202,7 +201,7 @@ def _chance(flag: float, highest: int, sure: float, never: float, size: int, rep
 def _marked_weight(register: _Register, target: _Target, zone: int) -> float:
     """The sum of the rows' chances, taken as 0 or 1 outside ``zone``."""
     flags, size, (repeats, _, _, buckets, chances, recent, cached, _) = register
-    (homes, order, starts, _), reading = buckets, target.reading
+    order, starts, reading = buckets.order, buckets.starts, target.reading
     if cached[0] != reading:
         cached[0] = reading
         for place in range(starts[target.first], starts[target.stop]):
@@ -211,9 +210,7 @@ def _marked_weight(register: _Register, target: _Target, zone: int) -> float:
             recent[entry, 0, 0] = recent[entry, 1, 0] = -1.0
     edges = _edges(reading - 1, reading - 1, zone, size), _edges(reading, reading, zone, size)
     first, stop = bucket_of(buckets, edges[0][0]), bucket_of(buckets, edges[1][1]) + 1
-    weight = np.int64(starts[first])
-    for member in target.members:
-        weight -= homes[member] < first
+    weight = np.int64(starts[first]) - count_before(buckets, target.members, first)
     doubtful = 0.0
     for place in range(starts[first], starts[stop]):
         row = order[place]
@@ -269,7 +266,7 @@ def _measure(
     while abs(level - success) < turns * angle[1]:
         weight = _marked_weight(register, target, zone)
         error = 0.0 if zone == last else len(target.is_member) * strays[zone]
-        angle[0], angle[1] = _angle_between(weight - error, weight + error, n_rows)
+        bound_angle(angle, weight - error, weight + error, n_rows)
         success, zone = math.sin(turns * angle[0]) ** 2, last
     return _draw_marked(register, target, stream) if level < success else (-1, 0)
 

@@ -144,3 +144,10 @@ def surely_fails(level: float, most_turned: float) -> bool:
 def grover_angle(weight: float, n_rows: int) -> float:
     """The angle γ for a total marked ``weight``: j iterations succeed with sin²((2j + 1)γ)."""
     return math.asin(math.sqrt(min(max(weight / n_rows, 0.0), 1.0)))
+
+
+@step
+def bound_angle(angle: np.ndarray, low: float, high: float, n_rows: int) -> None:
+    """Put in ``angle`` the Grover angle for a weight between two bounds, and its largest error."""
+    low, high = grover_angle(low, n_rows), grover_angle(high, n_rows)
+    angle[0], angle[1] = (high + low) / 2, (high - low) / 2

@@ -12,8 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bornlearn._kernels import kernel, soonest, step
-from bornlearn._knn.search.buckets import Buckets, bucket_of, empty_buckets, fill_buckets
-from bornlearn._knn.search.minimum import Neighbors, grover_angle, minimum_search
+from bornlearn._knn.search.buckets import (
+    Buckets,
+    bucket_of,
+    count_before,
+    empty_buckets,
+    fill_buckets,
+)
+from bornlearn._knn.search.minimum import Neighbors, bound_angle, minimum_search
 from bornlearn._knn.search.schedule import Schedule
 from bornlearn._knn.search.streams import below, uniform
 from bornlearn._physics.estimation.window import chance_below, window_stray, window_table
@@ -70,7 +76,7 @@ class _Query(NamedTuple):
 class _Target(NamedTuple):
     """A threshold and its test. Strays apart, it marks flags under ``low`` and none over ``high``.
 
-    Those between lie in the buckets from place ``first`` to ``stop``, after ``sure`` non-members.
+    Those between lie in the buckets from place ``begin`` to ``stop``, after ``sure`` non-members.
     """
 
     is_member: np.ndarray
@@ -79,9 +85,9 @@ class _Target(NamedTuple):
     cut: float
     low: float
     high: float
-    first: int
-    stop: int
-    sure: int
+    begin: np.int64
+    stop: np.int64
+    sure: np.int64
 
 
 def search_checked(
@@ -92,7 +98,7 @@ def search_checked(
     found = Neighbors(np.empty(shape, np.int64), np.empty(shape), np.empty(len(flags), np.int64))
     law = window, window_stray(window), window_table(window)
     room = tuple(empty_buckets(schedule.n_rows)), np.zeros(schedule.n_rows, bool), np.empty(2)
-    words, precisions = flags.view(np.int64), np.ascontiguousarray(precisions)
+    words = flags.view(np.int64)
     # Compiling takes seconds, which is longer than Python needs for a small table.
     run = soonest(_search_all, len(flags) * (2e-6 * schedule.n_rows + 3e-4 * schedule.n_neighbors))
     run(flags, words, precisions, tuple(check), *law, *room, schedule.rounds, streams, *found)
@@ -108,7 +114,7 @@ def threshold_test(threshold: float, precision: Precision, window: int) -> tuple
     gap = min(precision.widest, precision.share * threshold) if threshold else precision.widest
     bits = math.ceil(math.log2(2 * window * math.pi * max(precision.unit / gap, 2.0)))
     angle = math.asin(min(threshold * precision.shrink / precision.unit, 1.0))
-    return bits, max(np.floor(2.0**bits * angle / math.pi) - window + 1, 0.0)
+    return bits, max(np.floor(math.ldexp(angle, bits) / math.pi) - window + 1, 0.0)
 
 
 @step
@@ -134,24 +140,10 @@ def _aim(
     high = math.sin(min((cut + window - 1) * pitch, math.pi / 2)) ** 2
     first, last = bucket_of(buckets, low), bucket_of(buckets, high)
     begin, stop = np.int64(buckets.starts[first]), np.int64(buckets.starts[last + 1])
-    sure = begin - _count_before(buckets.homes, members, first)
-    most = stop + n_rows * query.stray if cut else 0.0
-    _bound_angle(query.angle, sure * (1 - query.stray), most, n_rows)
-    return _Target(is_member, threshold, bits, cut, low, high, int(begin), int(stop), int(sure))
-
-
-@step
-def _count_before(homes: np.ndarray, members: np.ndarray, bucket: int) -> int:
-    count = 0
-    for slot in range(len(members)):
-        count += int(homes[np.uint64(members[slot])] < bucket)
-    return count
-
-
-@step
-def _bound_angle(angle: np.ndarray, low: float, high: float, n_rows: int) -> None:
-    low, high = grover_angle(low, n_rows), grover_angle(high, n_rows)
-    angle[0], angle[1] = (high + low) / 2, (high - low) / 2
+    taken = count_before(buckets, members, first)
+    most = stop - taken + n_rows * query.stray if cut else 0.0
+    bound_angle(query.angle, (begin - taken) * (1 - query.stray), most, n_rows)
+    return _Target(is_member, threshold, bits, cut, low, high, begin, stop, begin - taken)
 
 
 @step
@@ -181,7 +173,7 @@ def _sharpen(query: _Query, target: _Target, turns: int, level: float) -> None:
             if flag != known:
                 known, chance = flag, chance_below(cut, flag, bits, table)
             weight += chance
-        _bound_angle(angle, weight + sure * (1 - query.stray), weight + sure + strays, n_rows)
+        bound_angle(angle, weight + sure * (1 - query.stray), weight + sure + strays, n_rows)
         low, high, begin, stop, sure, strays = -1.0, math.inf, 0, n_rows, 0, 0.0
 
 
@@ -200,7 +192,8 @@ def _draw(query: _Query, target: _Target, marked: bool, stream: np.ndarray) -> i
             row, ceiling = np.int64(order[near + below(far, stream)]), stray
         level, flag, hit = uniform(stream) * ceiling, query.flags[row], False
         if not target.is_member[row] and (flag <= target.high or level < stray):
-            hit = level < chance_below(target.cut, flag, target.bits, query.table)
+            sure = flag < target.low and level < 1 - stray
+            hit = sure or level < chance_below(target.cut, flag, target.bits, query.table)
         if hit == marked:
             return row
 
