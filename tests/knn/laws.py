@@ -15,11 +15,16 @@ def reading_law(probability, bits, repeats=1):
     return np.diff(at_most, prepend=0.0)
 
 
+def bound(design):
+    """B, by which the flagged branch is divided."""
+    return np.linalg.norm(design.rows, axis=1).max() + np.linalg.norm(design.query)
+
+
 def flag_probabilities(design):
     """What amplitude estimation reads for each row."""
     if design.registers.oracle == "fidelity":
         return (1 - np.abs(design.rows @ design.query.conj()) ** 2) / 2
-    branches = (design.rows - design.query) / design.bound
+    branches = (design.rows - design.query) / bound(design)
     if design.covariance is None:
         return np.sum(branches**2, axis=1)
     values, vectors = np.linalg.eigh(design.covariance)

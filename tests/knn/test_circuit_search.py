@@ -166,6 +166,13 @@ def test_gates_are_fused_only_where_no_noise_would_miss_them():
         (StatevectorSampler(), True),
         (SamplerV2(options={"backend_options": {"noise_model": noise}}), False),
         (SamplerV2.from_backend(AerSimulator(noise_model=noise)), False),
+        (SamplerV2(options={"run_options": {"noise_model": noise}}), False),
+        (
+            BackendSamplerV2(
+                backend=AerSimulator(), options={"run_options": {"noise_model": noise}}
+            ),
+            False,
+        ),
         (BackendSamplerV2(backend=AerSimulator(noise_model=noise)), False),
     ):
         oracle = SampledOracle(design, make_runner(sampler, None), np.random.default_rng(0))

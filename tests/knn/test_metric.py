@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bornlearn import QKNeighborsClassifier
+from bornlearn._knn.metric.distances import column_extremes
 from bornlearn._knn.metric.mahalanobis import COVARIANCES
 from bornlearn._knn.oracles.registers import ORACLES
 from tests.reference.knn import mahalanobis
@@ -218,3 +219,9 @@ def test_nothing_depends_on_the_order_of_rows_or_columns(oracle, seed):
     second = model(oracle=oracle).fit(table[rows][:, columns], 2 - y[rows])
     assert second.precision_ == pytest.approx(first.precision_[np.ix_(columns, columns)])
     assert np.array_equal(first.predict(table[200:]), 2 - second.predict(table[200:, columns]))
+
+
+@pytest.mark.parametrize("n_rows", [1, 63, 64, 65, 300])
+def test_column_extremes_take_in_every_row(n_rows):
+    X = np.asfortranarray(np.random.default_rng(n_rows).normal(size=(n_rows, 200)))
+    assert np.array_equal(column_extremes(X), [X.min(axis=0), X.max(axis=0)])

@@ -10,7 +10,7 @@ from bornlearn._knn.metric.distances import ScreenedRows, TreeRows
 from bornlearn._knn.oracles.registers import ORACLES, Settings, typical_registers
 from bornlearn._knn.search.windowed import threshold_test
 from bornlearn._physics.blas import one_blas_thread
-from tests.knn.laws import flag_probabilities, marking_probabilities
+from tests.knn.laws import bound, flag_probabilities, marking_probabilities
 from tests.reference import estimation
 from tests.reference.knn import mahalanobis
 
@@ -124,7 +124,7 @@ def test_readings_follow_the_law_of_the_design():
     values, vectors = np.linalg.eigh(design.covariance)
     assert (values[0], values[-1]) == pytest.approx((design.floor, 1))
     weights = [estimation.rotation_weight(value, design.floor, 3) for value in values]
-    flags = ((design.rows - design.query) @ vectors / design.bound) ** 2 @ weights
+    flags = ((design.rows - design.query) @ vectors / bound(design)) ** 2 @ weights
     assert flag_probabilities(design) == pytest.approx(flags, abs=1e-12)
     flags = flags[model._index.places]
 
@@ -233,7 +233,7 @@ def test_registers_from_a_shape_are_close_to_those_of_such_a_table(oracle):
     X = rng.normal(size=(5_000, 8)) * np.geomspace(1, 100, 8) ** 0.5 @ rotation
     model = QKNeighborsClassifier(oracle=oracle, shrinkage=0).fit(X, np.arange(5_000) % 2)
     real = model._designs(X[:1])[0].registers
-    guess = typical_registers(5_000, 8, 5, 100, Settings(oracle))
+    guess = typical_registers(real.schedule, 8, 100, Settings(oracle))
     assert guess.window == real.window
     for name in ("phase_bits", "amplitude_bits", "word_bits", "fraction_bits"):
         assert abs(getattr(guess, name) - getattr(real, name)) <= 2

@@ -5,13 +5,13 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from bornlearn._checks import Seed, check_choice
+from bornlearn._knn.batch import search_batch
 from bornlearn._knn.bill.resources import Bill, index_bill
 from bornlearn._knn.index import check_states, index_states, index_table
 from bornlearn._knn.metric.tuning import other_places
@@ -22,7 +22,7 @@ from bornlearn._knn.names import (
     feature_names,
     group_numbers,
 )
-from bornlearn._knn.oracles.base import Design, Oracle
+from bornlearn._knn.oracles.base import Design
 from bornlearn._knn.oracles.registers import Settings
 from bornlearn._knn.search.minimum import Neighbors
 from bornlearn._knn.search.on_sampler import (
@@ -34,14 +34,11 @@ from bornlearn._knn.search.on_sampler import (
 from bornlearn._knn.search.schedule import Schedule, certified_schedule, check_neighbors
 from bornlearn._knn.search.streams import draw_seed
 from bornlearn._knn.vote import WEIGHTS, vote, vote_shares
-from bornlearn._physics.blas import one_blas_thread
 
 if TYPE_CHECKING:
     from bornlearn.circuits.knn.search import SearchCircuits
 
 METRICS = ("mahalanobis", "fidelity")
-# Below this many (query, row) pairs, starting threads costs more than it saves.
-_PARALLEL_PAIRS = 1_000_000
 
 
 class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
@@ -177,6 +174,7 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
                 weights=self.weights,
                 groups=groups,
             )
+        self.n_samples_fit_, self.spacing_ = len(X), self._index.spacing
         if self.sampler is not None:
             # No query needs smaller registers than one at the centre of the rows.
             metric = self._index.metric
@@ -187,7 +185,6 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
             self.shrinkage_ = self._index.metric.shrinkage
         self.n_neighbors_ = self._index.n_neighbors
         self.classes_, self._labels = classes, labels
-        self.n_samples_fit_, self.spacing_ = len(X), self._index.spacing
         return self
 
     def search(self, X: Any, *, n_neighbors: int | None = None) -> Neighbors:
@@ -219,25 +216,10 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
         if self.sampler is not None:
             designs = (self._index.oracle.design(query, schedule) for query in queries)
             found = search_sampled(designs, streams, make_runner(self.sampler, self.pass_manager))
-        elif len(queries) == 1:
-            found = self._simulate(queries, schedule, streams)
         else:
-            # Equal queries have one stream and so one answer, which is worked out once.
-            distinct, twins = _distinct(queries, streams)
-            found = self._simulate(queries[distinct], schedule, streams[distinct]).take(twins)
+            found = search_batch(self._index.oracle, queries, schedule, streams, self.n_jobs)
         found.indices[:] = self._index.order[found.indices]
         return found
-
-    def _simulate(self, queries: np.ndarray, schedule: Schedule, streams: np.ndarray) -> Neighbors:
-        oracle = self._index.oracle
-        jobs = 1 if len(queries) * schedule.n_rows < _PARALLEL_PAIRS else self.n_jobs
-        jobs = min(effective_n_jobs(jobs), len(queries))
-        if jobs == 1:
-            return oracle.search(queries, schedule, streams)
-        shares = np.array_split(np.arange(len(queries)), jobs)
-        tasks = [delayed(_search_share)(oracle, queries[i], schedule, streams[i]) for i in shares]
-        with one_blas_thread():
-            return Neighbors.join(Parallel(jobs, prefer="threads")(tasks))
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -348,8 +330,8 @@ class QKNeighborsClassifier(ClassifierMixin, BaseEstimator):
     def _schedule(self, n_neighbors: int | None) -> Schedule:
         own = self._index.n_neighbors if self._chooses else self.n_neighbors
         asked = own if n_neighbors is None else n_neighbors
-        k = check_neighbors("n_neighbors", asked, self._index.n_rows)
-        return certified_schedule(self._index.n_rows, k, self._index.settings.delta)
+        k = check_neighbors("n_neighbors", asked, self.n_samples_fit_)
+        return certified_schedule(self.n_samples_fit_, k, self._index.settings.delta)
 
     def _is_plain(self, X: Any) -> bool:
         """Whether `validate_data`, which takes longer than one search, would pass ``X`` as is."""
@@ -400,18 +382,3 @@ def check_training_rows(model: QKNeighborsClassifier, X: Any, y: Any) -> tuple[n
         X, y = validate_data(model, X, y, dtype=np.float64, order="C")
     check_classification_targets(y)
     return X, y
-
-
-def _distinct(queries: np.ndarray, streams: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers of the distinct queries, and each query's place among them."""
-    _, first, same_stream = np.unique(streams[:, 0], return_index=True, return_inverse=True)
-    twins = first[same_stream]
-    equal = (queries == queries[twins]).all(axis=1)
-    return np.unique(np.where(equal, twins, np.arange(len(queries))), return_inverse=True)
-
-
-def _search_share(
-    oracle: Oracle, queries: np.ndarray, schedule: Schedule, streams: np.ndarray
-) -> Neighbors:
-    # A search advances its streams, and a worker process may be handed them read-only.
-    return oracle.search(queries, schedule, streams.copy())

@@ -43,10 +43,6 @@ class Index:
     settings: Settings
 
     @property
-    def n_rows(self) -> int:
-        return len(self.rows)
-
-    @property
     def places(self) -> np.ndarray:
         """Where each of the user's rows is stored."""
         return np.argsort(self.order)
@@ -97,7 +93,8 @@ def index_table(
             f"X[{row}, {column}] is {X[row, column]:g}, over {MAX_STORED_DEVIATIONS:.0e} standard "
             "deviations from the rest of its column; if it marks a missing value, drop that row"
         )
-    whitener, groups = metric.spectrum.whitener, order if groups is None else groups[order]
+    whitener = metric.spectrum.whitener
+    groups = order if groups is None else groups[order]
     k = n_neighbors or best_n_neighbors(rows, labels[order], groups, weights, whitener)
     spacing = row_spacing(rows, whitener, k)
     oracle: Oracle
@@ -125,18 +122,18 @@ def index_states(
         )
     settings = replace(settings, oracle="amplitude")
     order, _ = canonical_order(states.view(np.float64), labels)
-    states, groups = states[order], order if groups is None else groups[order]
+    states = states[order]
+    groups = order if groups is None else groups[order]
     k = n_neighbors or best_n_neighbors(states, labels[order], groups, weights)
     spacing = state_spacing(states, k)
-    return Index(
-        states, order, k, None, FidelityOracle(states, spacing, settings), spacing, settings
-    )
+    oracle = FidelityOracle(states, spacing, settings)
+    return Index(states, order, k, None, oracle, spacing, settings)
 
 
 def check_states(X: Any) -> np.ndarray:
     """Vectors or circuits as complex unit vectors, of shape (rows, dimension)."""
-    if not hasattr(X, "shape"):
-        X = list(X) if np.iterable(X) and not isinstance(X, str) else X
+    if np.iterable(X) and not hasattr(X, "shape") and not isinstance(X, str):
+        X = list(X)
     if _are_circuits(X):
         from bornlearn.circuits.states import state_vectors
 

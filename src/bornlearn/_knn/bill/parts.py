@@ -9,7 +9,12 @@ from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
 from bornlearn._knn.oracles.registers import Registers
-from bornlearn._physics.estimation.addends import carry_count, column_heights, product_columns
+from bornlearn._physics.estimation.addends import (
+    address_bits,
+    carry_count,
+    column_heights,
+    product_columns,
+)
 from bornlearn._physics.estimation.sorting import sorting_network
 
 
@@ -48,11 +53,6 @@ class Preparation(NamedTuple):
 def times(parts: Parts, count: int) -> Parts:
     """``parts``, ``count`` times over."""
     return +Counter({part: number * count for part, number in parts.items()})
-
-
-def address_bits(count: int) -> int:
-    """The width of a register with at least ``count`` values."""
-    return max((count - 1).bit_length(), 1)
 
 
 def undone(parts: Parts) -> Parts:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from bornlearn._knn.bill.parts import address_bits, preparation_parts, step_parts
+from bornlearn._knn.bill.parts import preparation_parts, step_parts
 from bornlearn._knn.bill.prices import Cost, angle_bits, price
 from bornlearn._knn.oracles.registers import Registers
 from bornlearn._knn.search.schedule import Schedule, certified_schedule, round_miss
+from bornlearn._physics.estimation.addends import address_bits
 
 STEPS = {"A1": "load", "A2": "distance", "A3": "search"}
 MAX_ROWS = 2**60

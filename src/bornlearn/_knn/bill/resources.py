@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -59,12 +59,8 @@ class Estimate:
     @property
     def overridden(self) -> bool:
         """Whether a register was set by hand, so that the tolerance is not promised."""
-        own = self.settings
-        if self.oracle == "arithmetic":
-            return False
-        return bool(
-            own.amplitude_bits or own.repeats or (self.oracle == "phase" and own.phase_bits)
-        )
+        by_phase = self.oracle == "phase" and self.settings.phase_bits is not None
+        return by_phase or (self.oracle != "arithmetic" and self.settings.median)
 
     @cached_property
     def steps(self) -> dict[str, Cost]:
@@ -124,22 +120,21 @@ class Estimate:
 
     def _grown(self, n_rows: int) -> Registers:
         """These registers for another number of rows, each moved as for a Gaussian table."""
-        own, k = self.registers, self.registers.schedule.n_neighbors
-        schedule = certified_schedule(n_rows, k, self.settings.delta)
+        own = self.registers
+        schedule = certified_schedule(n_rows, own.schedule.n_neighbors, self.settings.delta)
         grown = replace(own, schedule=schedule)
         if own.amplitude_bits:
-            bits = own.phase_bits, own.amplitude_bits
-            grown = Registers.estimated(own.oracle, own.n_features, schedule, *bits, self.settings)
+            grown = grown.estimated(self.settings)
         if self.oracle == "fidelity":
             return grown
         before, after = (
-            typical_registers(count, own.n_features, k, self.condition, self.settings)
-            for count in (own.schedule.n_rows, n_rows)
+            typical_registers(each, own.n_features, self.condition, self.settings)
+            for each in (own.schedule, schedule)
         )
         moved: dict[str, Any] = {
-            name: max(bits + getattr(after, name) - getattr(before, name), 1)
-            for name, bits in ((name, getattr(own, name)) for name in _WIDTHS)
-            if bits
+            name: max(getattr(own, name) + getattr(after, name) - getattr(before, name), 1)
+            for name in _WIDTHS
+            if getattr(own, name)
         }
         moved["fraction_bits"] = own.fraction_bits + after.fraction_bits - before.fraction_bits
         return replace(grown, **moved)
@@ -251,12 +246,12 @@ def shape_bill(
     """The bill for a Gaussian table known by its shape and its covariance's condition number."""
     for name, count, limit in (("rows", n_rows, MAX_ROWS), ("features", n_features, MAX_FEATURES)):
         check_limit(f"the number of {name}", check_count(name, count), limit, "ask for fewer")
-    check_neighbors("neighbors", n_neighbors, n_rows)
-    return _bill(
-        lambda own: typical_registers(n_rows, n_features, n_neighbors, condition, own),
-        settings,
-        float(condition),
-    )
+    k = check_neighbors("neighbors", n_neighbors, n_rows)
+    if not 1 <= condition < math.inf:
+        raise ValueError(f"condition must be a finite number of at least 1, got {condition!r}")
+    schedule = certified_schedule(n_rows, k, settings.delta)
+    registers_for = partial(typical_registers, schedule, n_features, condition)
+    return _bill(registers_for, settings, float(condition))
 
 
 def index_bill(index: Index, schedule: Schedule) -> Bill:

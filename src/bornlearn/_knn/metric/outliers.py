@@ -26,7 +26,7 @@ def keeps_relations(offsets: np.ndarray) -> np.ndarray:
 
     An end time that is a day late looks ordinary in its own column, and wild beside its start.
     """
-    kept = ~_wild_cells(offsets)[1].any(axis=1)
+    kept = np.count_nonzero(_wild_cells(offsets)[1], axis=1) == 0
     return kept if 2 * kept.sum() >= len(kept) else np.ones_like(kept)
 
 

@@ -29,8 +29,6 @@ class Design:
         Reading y means the distance unit·sin(πy/2**amplitude_bits), or unit·√y for arithmetic.
     check : callable
         The exact distances of an array of rows, by their numbers.
-    bound : float
-        B = max‖row‖ + ‖query‖, by which the flagged branch is divided (phase, amplitude).
     covariance : ndarray of shape (features, features) or None
         Scaled so that its largest eigenvalue is 1 (phase).
     floor : float
@@ -46,7 +44,6 @@ class Design:
     query: np.ndarray
     unit: float
     check: Callable[[np.ndarray], np.ndarray]
-    bound: float = 1.0
     covariance: np.ndarray | None = None
     floor: float = 1.0
     precision: Precision | None = None

@@ -72,7 +72,7 @@ class _Estimated(ABC):
     def design(self, query: np.ndarray, schedule: Schedule) -> Design:
         tuning = self._tune(query[None], schedule)
         bits = int(tuning.phase_bits[0]), int(self.slack.amplitude_bits(tuning.units, schedule)[0])
-        registers = Registers.estimated(self.name, len(query), schedule, *bits, self.settings)
+        registers = Registers(self.name, len(query), schedule, *bits).estimated(self.settings)
         precision = Precision(*tuning.precisions[0].tolist())
 
         def check(rows: np.ndarray) -> np.ndarray:
@@ -83,7 +83,6 @@ class _Estimated(ABC):
             registers,
             unit=precision.unit,
             check=check,
-            bound=float(tuning.bounds[0]),
             precision=precision if registers.window else None,
             **self._stored(query),
         )
@@ -102,13 +101,13 @@ class _Estimated(ABC):
             check = self._write_flags(queries[block], own, flags)
             if self.settings.median:
                 repeats = self.settings.repeats or schedule.repeats
-                rows, readings, calls = search_flags(
-                    flags, bits[block], repeats, schedule, streams[block]
-                )
-                parts.append(Neighbors(rows, _as_distances(readings, own, bits[block]), calls))
+                parts.append(search_flags(flags, bits[block], repeats, schedule, streams[block]))
             else:
                 parts.append(search_checked(flags, own.precisions, check, schedule, streams[block]))
-        return Neighbors.join(parts)
+        found = Neighbors.join(parts)
+        if self.settings.median:
+            return found._replace(distances=_as_distances(found.distances, tuning, bits))
+        return found
 
     def read(self, query: np.ndarray, schedule: Schedule, stream: np.ndarray) -> np.ndarray:
         tuning, flags = self._tune(query[None], schedule), np.empty((1, self.width))

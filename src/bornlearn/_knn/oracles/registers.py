@@ -1,18 +1,13 @@
 """How ``tolerance`` and ``delta`` set an oracle's registers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import gammaincinv, gammaln, ndtri
 
 from bornlearn._checks import check_choice, check_count, check_fraction, check_limit
-from bornlearn._knn.search.schedule import (
-    Schedule,
-    certified_schedule,
-    check_delta,
-    check_neighbors,
-)
+from bornlearn._knn.search.schedule import Schedule, check_delta
 from bornlearn._physics.estimation.weights import rotation_weights
 
 # Past this, float64 cannot tell one reading from the next.
@@ -79,21 +74,11 @@ class Registers:
     fraction_bits: int = 0
     query: tuple[float, ...] = ()
 
-    @classmethod
-    def estimated(
-        cls,
-        oracle: str,
-        n_features: int,
-        schedule: Schedule,
-        phase_bits: int,
-        amplitude_bits: int,
-        settings: Settings,
-    ) -> "Registers":
-        """Those of amplitude estimation, with the repeats or the window that ``schedule`` needs."""
-        sizes = oracle, n_features, schedule, phase_bits, amplitude_bits
+    def estimated(self, settings: Settings) -> "Registers":
+        """These, with the repeats or the window that amplitude estimation needs."""
         if settings.median:
-            return cls(*sizes, repeats=settings.repeats or schedule.repeats)
-        return cls(*sizes, window=schedule.window)
+            return replace(self, repeats=settings.repeats or self.schedule.repeats)
+        return replace(self, window=self.schedule.window)
 
     @property
     def checked(self) -> bool:
@@ -185,18 +170,14 @@ def word_bits_for(largest: float) -> int:
 
 
 def typical_registers(
-    n_rows: int, n_features: int, n_neighbors: int, condition: float, settings: Settings
+    schedule: Schedule, n_features: int, condition: float, settings: Settings
 ) -> Registers:
     """The registers for a table known only by its shape and its covariance's condition number.
 
     The table is taken to be Gaussian, with eigenvalues in geometric progression, and the query
     to lie at the median radius.
     """
-    n_rows, n = check_count("n_rows", n_rows), check_count("n_features", n_features)
-    k = check_neighbors("n_neighbors", n_neighbors, n_rows)
-    if not 1 <= condition < math.inf:
-        raise ValueError(f"condition must be a finite number of at least 1, got {condition!r}")
-    schedule = certified_schedule(n_rows, k, settings.delta)
+    n_rows, n, k = schedule.n_rows, n_features, schedule.n_neighbors
     shares = np.array([k / (n_rows + 1), 0.5, 1 - max(0.5 / n_rows, 1e-15)])
     core, query, longest = np.sqrt(2 * gammaincinv(n / 2, shares))
     # The radius of a ball that holds K rows at the density around the query.
@@ -216,4 +197,4 @@ def typical_registers(
         allowed = slack.distortion(np.array([core + query]))
         phase_bits = settings.phase_bits or int(table.bits_for(allowed)[0])
     bits = int(slack.amplitude_bits(np.array([unit]), schedule)[0])
-    return Registers.estimated(settings.oracle, n, schedule, phase_bits, bits, settings)
+    return Registers(settings.oracle, n, schedule, phase_bits, bits).estimated(settings)

@@ -19,7 +19,7 @@ from bornlearn._knn.search.buckets import (
     empty_buckets,
     fill_buckets,
 )
-from bornlearn._knn.search.minimum import bound_angle, minimum_search, surely_fails
+from bornlearn._knn.search.minimum import Neighbors, bound_angle, minimum_search, surely_fails
 from bornlearn._knn.search.schedule import Schedule
 from bornlearn._knn.search.streams import below, uniform
 from bornlearn._physics.estimation.laws import (
@@ -84,28 +84,15 @@ class _Target(NamedTuple):
 
 def search_flags(
     flags: np.ndarray, bits: np.ndarray, repeats: int, schedule: Schedule, streams: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Run one search for each row of ``flags``.
+) -> Neighbors:
+    """Run one search for each row of ``flags``, with its amplitude ``bits`` and its stream.
 
-    Parameters
-    ----------
-    flags : ndarray of shape (queries, at least rows)
-        Flag probabilities, never negative.
-    bits : ndarray of shape (queries,)
-        Amplitude bits.
-    repeats, schedule, streams
-        The readings in a median, the schedule, and a stream for each query.
-
-    Returns
-    -------
-    rows, readings : ndarray of shape (queries, K)
-    calls : ndarray of shape (queries,)
+    Flags are never negative, and may be padded past the last row. The ``distances`` are readings.
     """
     rows, readings = np.empty((2, len(flags), schedule.n_neighbors), np.int64)
-    calls = np.empty(len(flags), np.int64)
-    space = _workspace(schedule, repeats)
-    _search_all(space, flags, 2**bits, schedule.rounds, streams, rows, readings, calls)
-    return rows, readings, calls
+    found = Neighbors(rows, readings, np.empty(len(flags), np.int64))
+    _search_all(_workspace(schedule, repeats), flags, 2**bits, schedule.rounds, streams, *found)
+    return found
 
 
 @kernel

@@ -34,10 +34,6 @@ class Neighbors(NamedTuple):
             f"<Neighbors: {k} for each of {queries:,} queries, {calls:,.0f} oracle calls a query>"
         )
 
-    def take(self, queries: np.ndarray) -> "Neighbors":
-        """The results of those queries, in that order."""
-        return Neighbors(*(field[queries] for field in self))
-
     @classmethod
     def join(cls, parts: Iterable["Neighbors"]) -> "Neighbors":
         """The results of several batches of queries as one."""

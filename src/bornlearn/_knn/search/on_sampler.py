@@ -60,9 +60,8 @@ def check_simulable(registers: Registers) -> None:
 def _way_out(registers: Registers) -> str:
     if registers.oracle == "arithmetic":
         return "use fewer rows and features and a larger tolerance"
-    return "use a few rows with repeats=1 and small " + (
-        "phase_bits and amplitude_bits" if registers.phase_bits else "amplitude_bits"
-    )
+    bits = "phase_bits and amplitude_bits" if registers.phase_bits else "amplitude_bits"
+    return f"use a few rows with repeats=1 and small {bits}"
 
 
 def build_circuits(design: Design, *, fuse: bool = False, narrow: bool = False) -> "SearchCircuits":
@@ -97,12 +96,19 @@ def make_runner(sampler: Any, pass_manager: Any) -> "SamplerRunner":
 
 def _is_noiseless(runner: "SamplerRunner") -> bool:
     """Whether only the circuit's operator matters, and not its gates. When in doubt, they do."""
+    from bornlearn.circuits.sampler.traits import known_samplers
+
     if runner.pass_manager is not None:
         return False
     backend: Any = runner.backend
-    if type(backend).__name__ == "AerSimulator":
-        return backend.options.noise_model is None
-    return type(runner.sampler).__name__ == "StatevectorSampler"
+    if type(backend).__name__ != "AerSimulator":
+        return type(runner.sampler).__name__ == "StatevectorSampler"
+    # A sampler may also hand the back end a noise model with each job.
+    options = [each.options for each in known_samplers(runner.sampler)]
+    return backend.options.noise_model is None and all(
+        hasattr(own, "run_options") and "noise_model" not in (own.run_options or {})
+        for own in options
+    )
 
 
 class SampledOracle:
@@ -170,9 +176,8 @@ class SampledOracle:
             circuits = self.circuits(bits)
             threshold = circuits.threshold(reading=int(cut), row=tied, members=members)
             low, high = self.schedule.rounds[:, :2].T
-            shots = int(np.sum((low <= iterations) & (iterations < high))) * (
-                1 if iterations else 2
-            )
+            uses = int(np.sum((low <= iterations) & (iterations < high)))
+            shots = uses if iterations else 2 * uses
             circuit = circuits.round(iterations, threshold, read=not sizes.checked)
             self._run(key, circuits, circuit, iterations, shots)
         row, reading = self.unused[key].pop()
@@ -196,9 +201,8 @@ def _widest(design: Design) -> Registers:
     sizes = design.registers
     if design.precision is None:
         return sizes
-    thresholds = np.sort(design.check(np.arange(len(design.rows))))[
-        sizes.schedule.n_neighbors - 1 :
-    ]
+    distances = np.sort(design.check(np.arange(len(design.rows))))
+    thresholds = distances[sizes.schedule.n_neighbors - 1 :]
     lowest = thresholds[np.argmax(thresholds > 0)]
     return replace(sizes, amplitude_bits=threshold_test(lowest, design.precision, sizes.window)[0])
 

@@ -85,9 +85,9 @@ class _Target(NamedTuple):
     cut: float
     low: float
     high: float
-    begin: np.int64
-    stop: np.int64
-    sure: np.int64
+    begin: int
+    stop: int
+    sure: int
 
 
 def search_checked(
@@ -139,7 +139,7 @@ def _aim(
     low = math.sin(max(cut - window, 0.0) * pitch) ** 2
     high = math.sin(min((cut + window - 1) * pitch, math.pi / 2)) ** 2
     first, last = bucket_of(buckets, low), bucket_of(buckets, high)
-    begin, stop = np.int64(buckets.starts[first]), np.int64(buckets.starts[last + 1])
+    begin, stop = int(np.int64(buckets.starts[first])), int(np.int64(buckets.starts[last + 1]))
     taken = count_before(buckets, members, first)
     most = stop - taken + n_rows * query.stray if cut else 0.0
     bound_angle(query.angle, (begin - taken) * (1 - query.stray), most, n_rows)

@@ -26,6 +26,11 @@ def signed_digits(value: int) -> list[tuple[int, int]]:
     return digits
 
 
+def address_bits(count: int) -> int:
+    """The qubits, at least one, that tell ``count`` things apart."""
+    return max(count - 1, 1).bit_length()
+
+
 def square_bits(n_features: int, bits: int) -> int:
     """The width that holds any squared distance between signed coordinates of ``bits`` bits."""
     return 2 * bits + (n_features - 1).bit_length()

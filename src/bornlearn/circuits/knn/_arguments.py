@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bornlearn._checks import check_count, check_limit
-from bornlearn.circuits.knn._blocks import bits_to_address
+from bornlearn._physics.estimation.addends import address_bits
 from bornlearn.circuits.knn._tables import check_entries
 
 MAX_REGISTER_BITS = 62
@@ -51,7 +51,7 @@ def check_query(query: ArrayLike, rows: np.ndarray, *, kinds: str = "iuf") -> np
 
 def pad(matrix: np.ndarray, *, rows: bool = True) -> np.ndarray:
     """``matrix`` with zeros added until its columns, and its rows if asked, fill a register."""
-    height, width = (2 ** bits_to_address(count) for count in matrix.shape)
+    height, width = (2 ** address_bits(count) for count in matrix.shape)
     padded = np.zeros((height if rows else len(matrix), width), np.result_type(matrix, np.float64))
     padded[: len(matrix), : matrix.shape[1]] = matrix
     return padded

@@ -59,11 +59,6 @@ def chunks(qubits: Wires, count: int) -> list[Wires]:
     return [qubits[part * size : (part + 1) * size] for part in range(count)]
 
 
-def bits_to_address(count: int) -> int:
-    """The qubits, at least one, that tell ``count`` things apart."""
-    return max(count - 1, 1).bit_length()
-
-
 def write(circuit: QuantumCircuit, qubits: Wires, value: int) -> None:
     """XOR a constant into a register, in two's complement if it is negative."""
     for place, qubit in enumerate(qubits):

@@ -18,25 +18,19 @@ def negate(circuit: QuantumCircuit, register: Wires, control: Qubit) -> None:
     increment(circuit, register, control)
 
 
-def _ripple(circuit: QuantumCircuit, a: Wires, b: Wires, zero: Qubit) -> list[tuple[Qubit, ...]]:
-    """Leave the carry of a + b in the top of ``a``; give the stages in the order to undo them."""
-    stages = list(zip([zero, *a], b, a, strict=False))
-    for carry, into, own in stages:
-        circuit.cx(own, into)
-        circuit.cx(own, carry)
-        circuit.ccx(carry, into, own)
-    return list(reversed(stages))
-
-
 def order_pair(
     circuit: QuantumCircuit, low: Wires, high: Wires, swapped: Qubit, zero: Qubit
 ) -> None:
     """Swap two registers if ``low`` holds more, and record that in ``swapped``."""
-    # low + ~high carries exactly when low > high.
+    # low + ~high carries exactly when low > high. The carry ripples up into the top of `low`.
     circuit.x(high)
-    stages = _ripple(circuit, low, high, zero)
-    circuit.cx(low[-1], swapped)
+    stages = list(zip([zero, *low], high, low, strict=False))
     for carry, into, own in stages:
+        circuit.cx(own, into)
+        circuit.cx(own, carry)
+        circuit.ccx(carry, into, own)
+    circuit.cx(low[-1], swapped)
+    for carry, into, own in reversed(stages):
         circuit.ccx(carry, into, own)
         circuit.cx(own, carry)
         circuit.cx(own, into)

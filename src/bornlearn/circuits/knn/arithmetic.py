@@ -6,10 +6,15 @@ from numpy.typing import ArrayLike
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import Qubit
 
-from bornlearn._physics.estimation.addends import carry_count, column_heights, product_columns
+from bornlearn._physics.estimation.addends import (
+    address_bits,
+    carry_count,
+    column_heights,
+    product_columns,
+)
 from bornlearn.circuits._expansion import expand
 from bornlearn.circuits.knn._arguments import check_bits, check_names, check_query, check_rows
-from bornlearn.circuits.knn._blocks import AND, Block, Wires, bits_to_address, blank, wires
+from bornlearn.circuits.knn._blocks import AND, Block, Wires, blank, wires
 from bornlearn.circuits.knn._integers import increment
 from bornlearn.circuits.knn._tables import word_lookup
 
@@ -53,7 +58,7 @@ def squared_distance(
     if largest.bit_length() >= bits:
         raise ValueError(f"bits must be at least {largest.bit_length() + 1} here, got {bits}")
     columns, constant = product_columns(point, bits)
-    p, width, row_bits = bits_to_address(len(rows)), len(columns), len(point) * bits
+    p, width, row_bits = address_bits(len(rows)), len(columns), len(point) * bits
     carries = 0 if narrow else carry_count(column_heights(columns, constant))
     circuit = blank(
         "squared_distance",

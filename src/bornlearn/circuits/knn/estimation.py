@@ -117,13 +117,6 @@ def _twice(block: Block) -> Block:
     return Block(circuit)
 
 
-def _check_repeats(repeats: object) -> int:
-    if (count := check_count("repeats", repeats)) % 2 == 0:
-        raise ValueError(f"repeats must be odd, to have a median, got {repeats}")
-    check_limit("repeats", count, MAX_BUILT_REPEATS, "resources() counts without building")
-    return count
-
-
 def coherent_median(*, repeats: int, bits: int) -> QuantumCircuit:
     """Sort ``repeats`` numbers of ``bits`` bits, so that the median lands in ``reading``.
 
@@ -139,7 +132,10 @@ def coherent_median(*, repeats: int, bits: int) -> QuantumCircuit:
     >>> start.evolve(circuit).probabilities([0]).round(3).tolist()
     [0.0, 1.0]
     """
-    repeats, bits = _check_repeats(repeats), check_bits(bits)
+    repeats, bits = check_count("repeats", repeats), check_bits(bits)
+    if repeats % 2 == 0:
+        raise ValueError(f"repeats must be odd, to have a median, got {repeats}")
+    check_limit("repeats", repeats, MAX_BUILT_REPEATS, "resources() counts without building")
     network = sorting_network(repeats)
     circuit = blank(
         "coherent_median", reading=bits, others=(repeats - 1) * bits, swaps=len(network), work=1

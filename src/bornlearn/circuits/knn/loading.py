@@ -11,15 +11,9 @@ from numpy.typing import ArrayLike
 from qiskit import ClassicalRegister, QuantumCircuit
 
 from bornlearn._checks import check_count
+from bornlearn._physics.estimation.addends import address_bits
 from bornlearn.circuits.knn._arguments import check_names, check_query, check_rows, pad
-from bornlearn.circuits.knn._blocks import (
-    Block,
-    bits_to_address,
-    blank,
-    flip_if,
-    prefixes_below,
-    wires,
-)
+from bornlearn.circuits.knn._blocks import Block, blank, flip_if, prefixes_below, wires
 from bornlearn.circuits.knn._tables import load_directions, rotate_by_table, shift_phases
 
 
@@ -37,7 +31,7 @@ def index_superposition(n_rows: int) -> QuantumCircuit:
     [0.25, 0.25, 0.25, 0.0]
     """
     n_rows = check_count("n_rows", n_rows)
-    circuit = blank("index_superposition", index=bits_to_address(n_rows), flags=1)
+    circuit = blank("index_superposition", index=address_bits(n_rows), flags=1)
     index, flag = circuit.qubits[:-1], circuit.qubits[-1]
     circuit.h(index)
     circuit.x(flag)
@@ -59,7 +53,7 @@ def uniform_index(n_rows: int) -> QuantumCircuit:
     [0.333, 0.333, 0.333, 0.0]
     """
     n_rows = check_count("n_rows", n_rows)
-    circuit = blank("uniform_index", index=bits_to_address(n_rows))
+    circuit = blank("uniform_index", index=address_bits(n_rows))
     # The indices fall into one block of 2**place for each one of M. Choose the block first: it is
     # that of the highest such qubit left at zero.
     ones = [place for place in range(n_rows.bit_length()) if n_rows >> place & 1]
@@ -97,7 +91,7 @@ def data_lookup(rows: ArrayLike) -> QuantumCircuit:
 
 
 def _lookup(rows: np.ndarray, *, controlled: bool) -> QuantumCircuit:
-    p, n = map(bits_to_address, rows.shape)
+    p, n = map(address_bits, rows.shape)
     circuit = blank("data_lookup", index=p, data=n, flags=1, enable=controlled)
     index, data, (flag,) = (wires(circuit, name) for name in ("index", "data", "flags"))
     control = circuit.qubits[-1] if controlled else None
@@ -134,7 +128,7 @@ def difference(rows: ArrayLike, query: ArrayLike) -> QuantumCircuit:
     check_names(rows, query=query)
     rows = check_rows(rows)
     rows, query = pad(rows), pad(check_query(query, rows), rows=False)
-    p, n = map(bits_to_address, rows.shape)
+    p, n = map(address_bits, rows.shape)
     circuit = blank("difference", index=p, data=n, flags=2)
     branch = circuit.qubits[-1]
     longest, reach = (np.hypot.reduce(part, axis=1).max() for part in (rows, query))
@@ -168,7 +162,7 @@ def swap_test(states: ArrayLike, query: ArrayLike) -> QuantumCircuit:
     query = check_query(query, states, kinds="iufc")
     if not (states.any(axis=1).all() and query.any()):
         raise ValueError("states and query must not hold a zero vector")
-    p, n = map(bits_to_address, states.shape)
+    p, n = map(address_bits, states.shape)
     circuit = blank("swap_test", index=p, data=n, probe=n, flags=1)
     index, data, probe = (wires(circuit, name) for name in ("index", "data", "probe"))
     for vectors, address, into in ((pad(states), index, data), (pad(query, rows=False), [], probe)):

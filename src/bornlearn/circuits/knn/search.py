@@ -8,10 +8,10 @@ import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 
 from bornlearn._checks import check_count
+from bornlearn._physics.estimation.addends import address_bits
 from bornlearn.circuits._expansion import check_gates
 from bornlearn.circuits.knn._blocks import (
     Block,
-    bits_to_address,
     blank,
     flip_if,
     negate_below,
@@ -59,7 +59,7 @@ def threshold_oracle(
     [-1.0, -1.0, -1.0, 1.0]
     """
     n_rows, bits = check_count("n_rows", n_rows), check_count("bits", bits)
-    p, size = bits_to_address(n_rows), 2**bits
+    p, size = address_bits(n_rows), 2**bits
     reading = _check_below("reading", reading, size if folded else size // 2 + 1)
     row = _check_below("row", row, n_rows)
     excluded = sorted({_check_below("each of members", member, n_rows) for member in members})
@@ -152,7 +152,7 @@ class SearchCircuits:
     def __init__(self, distance: QuantumCircuit, n_rows: int, *, fuse: bool = False) -> None:
         self._sizes, self.n_rows = sizes_of(distance), check_count("n_rows", n_rows)
         self._output = "reading" if "reading" in self._sizes else "estimate"
-        p = bits_to_address(self.n_rows)
+        p = address_bits(self.n_rows)
         if self._output not in self._sizes or self._sizes.get("index") != p:
             raise ValueError(
                 f"distance must have a reading and an index of {p} qubits, got {self._sizes}"
@@ -217,9 +217,9 @@ class SearchCircuits:
         p, size = self._sizes["index"], 2 ** self._sizes[self._output]
         keys = (sum(bit << place for place, bit in enumerate(shot)) for shot in bits.tolist())
         outcomes = [(key % 2**p, key >> p) for key in keys]
-        return (
-            outcomes if self._output == "reading" else [(i, min(y, size - y)) for i, y in outcomes]
-        )
+        if self._output == "reading":
+            return outcomes
+        return [(row, min(y, size - y)) for row, y in outcomes]
 
     @cached_property
     def _opened(self) -> tuple[QuantumCircuit, QuantumCircuit]:

@@ -5,8 +5,9 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 from scipy.linalg import block_diag
 
+from bornlearn._physics.estimation.addends import address_bits
 from bornlearn.circuits.knn._arguments import check_bits, check_names, check_rows
-from bornlearn.circuits.knn._blocks import Block, Wires, bits_to_address, blank, sizes_of, wires
+from bornlearn.circuits.knn._blocks import Block, Wires, blank, sizes_of, wires
 from bornlearn.circuits.knn._tables import (
     apply_rotations,
     check_entries,
@@ -34,7 +35,7 @@ def _eigenbasis(covariance: ArrayLike) -> tuple[np.ndarray, Block]:
         raise ValueError(f"covariance must be square and symmetric, got one of {matrix.shape}")
     values, vectors = np.linalg.eigh(matrix)
     vectors[:, 0] *= np.sign(np.linalg.det(vectors))
-    circuit = blank("eigenbasis", data=bits_to_address(len(matrix)))
+    circuit = blank("eigenbasis", data=address_bits(len(matrix)))
     spare = 2**circuit.num_qubits - len(matrix)
     apply_rotations(circuit, block_diag(vectors, np.eye(spare))[None], circuit.qubits)
     return np.pad(values, (0, spare)), Block(circuit)
