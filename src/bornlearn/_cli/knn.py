@@ -1,5 +1,6 @@
 """``bornlearn knn``."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -68,6 +69,8 @@ def knn(
     from bornlearn._knn.classifier import QKNeighborsClassifier
     from bornlearn._knn.validation import cross_validate, predict_complete_rows
 
+    # Compiling sets off full collections, which would walk all of those libraries each time.
+    gc.freeze()
     seed = shown_seed(seed)
     model = QKNeighborsClassifier(
         k, weights=weights, oracle=oracle, covariance=covariance, n_jobs=jobs, random_state=seed
