@@ -6,7 +6,7 @@ import pytest
 import bornlearn as bl
 from bornlearn._qerm.design import menu
 from bornlearn._qerm.design.rivals import DesignAgainstRivals
-from bornlearn._qerm.strategies.checked import Checked
+from bornlearn._qerm.strategies.last_round import LastRound
 from tests.design import hard
 from tests.design.test_runs import answer
 
@@ -37,7 +37,7 @@ def finish(source, folder, rng):
 
 
 def test_a_certificate_stays_with_the_circuit_that_earned_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(Checked, "_check_required", True)
+    monkeypatch.setattr(LastRound, "_check_required", True)
     source, rivals, _ = hard.instances()["A rival is just over ε better"]
     unbroken, rng = run_but_for_the_conclusion(source, tmp_path, rivals, max_rounds=5)
     assert unbroken.index is not None

@@ -19,7 +19,7 @@ def answer(batches, source, rng, preparations):
     for batch in batches:
         quota = batch.quota or Quota("any", {0: batch.shots})
         if batch.quota is None and preparations is not None:
-            quota = preparations.draw(batch.shots, batch.setting.copies, rng, named=False)
+            quota = preparations.draw(batch.shots, batch.setting.copies, rng)
         results.append((batch, source.measure(batch.setting, quota, rng)))
     return results
 
@@ -33,12 +33,12 @@ def play(strategy, source, seed=0, rounds=99):
     return played
 
 
-def play_checked(checked, source, seed=0):
+def play_to_the_end(planner, source, seed=0):
     """The same for a strategy with its last round."""
     rng, played = np.random.default_rng(seed), []
-    while batches := checked.ask(np.inf, rng):
+    while batches := planner.ask(np.inf, rng):
         played.append(answer(batches, source, rng, None))
-        checked.observe(ClosedRound(played[-1], 0, 0))
+        planner.observe(ClosedRound(played[-1]))
     return played
 
 

@@ -59,7 +59,7 @@ def test_shots_dropped_by_their_outcome_are_scored_at_the_worst(monkeypatch):
     assert "% of the shots" in str(found[0])
     assert not found[0].leaders
     # The planted fault is to ask for the shortfall again and say nothing.
-    monkeypatch.setattr(rounds.Round, "_losses", lambda self: iter(()))
+    monkeypatch.setattr(rounds.Round, "lost", 0)
     assert habits.faults(runs(habits.dropping, strategy="fixed"))[1] > ALLOWED
 
 

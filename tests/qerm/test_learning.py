@@ -309,3 +309,12 @@ def test_a_tiny_delta_is_not_printed_as_certainty():
     source, _ = random_source(1)
     found = bl.learn(Measurements.all_paulis(1), source, epsilon=0.3, delta=1e-20, random_state=0)
     assert str(found).count("with probability 1 − 1e-20") == 2
+
+
+@pytest.mark.parametrize("strategy", ["auto", "design"])
+def test_records_show_progress_too(strategy):
+    records, calls = bl.Records([0, 1], ["ZZ"] * 2, ["00", "11"], [200, 200]), []
+    candidates = bl.Measurements.from_paulis(["IZ"])
+    bl.learn(candidates, records, strategy=strategy, progress=lambda *done: calls.append(done))
+    assert (calls[0], calls[-1]) == ((0, 400), (400, 400))
+    assert calls == sorted(calls)

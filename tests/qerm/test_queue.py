@@ -166,6 +166,8 @@ def test_thousands_of_circuits_are_sent_only_if_asked_for(tmp_path):
     with pytest.raises(ValueError, match=r"never sent unasked; give max_settings=730"):
         bl.Experiment(candidates, folder=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+    assert "give max_settings=730" in repr(bl.plan(candidates, qubit_wise=True))
+    assert bl.plan(candidates, qubit_wise=True, max_settings=730).refusal is None
     assert len(bl.Experiment(candidates, max_settings=730).ask()) == 729
     states = {f"state {k}": k % 2 for k in range(400)}
     with pytest.raises(ValueError, match="never sent unasked"):
@@ -271,3 +273,62 @@ def test_a_fit_that_meets_its_cap_is_still_tested():
     assert_within(rounds, found, **limits)
     assert found.copies <= 4000
     assert np.ptp(found.risk_interval) < 0.75
+
+
+def answer_short(experiment, source, share, lost):
+    """Finish an experiment whose every shot comes back by chance. Return the copies that ran."""
+    rng, ran = np.random.default_rng(0), 0
+    while requests := experiment.ask():
+        answers = []
+        for request in requests:
+            counts = source.measure(request.setting, request.quota, rng)
+            counts = counts._replace(counts=rng.binomial(counts.counts, share))
+            ran += request.copies * (request.shots if lost is None else counts.shots)
+            answers.append((request, counts))
+        experiment.tell_all(answers, lost=lost)
+    return ran
+
+
+@pytest.mark.parametrize("lost", [None, 0])
+@pytest.mark.parametrize("name", CASES)
+def test_making_up_for_shots_keeps_to_stated_limits(name, lost):
+    experiment, _ = start(name, max_copies=4000, **LIMITS)
+    ran, found = answer_short(experiment, SOURCE, 0.8, lost), experiment.selection
+    assert found.copies <= ran <= 4000
+    assert found.rounds <= LIMITS["max_rounds"]
+    assert found.risk_interval[0] <= SOURCE.risk(found.predictor) <= found.risk_interval[1]
+    assert found.withheld or lost == 0
+
+
+def test_a_cap_is_kept_at_the_cost_of_the_default_min_shots_and_not_the_certificate():
+    source = bl.Ensemble.from_vectors(np.eye(2), [0, 1])
+    experiment = bl.Experiment(n_qubits=1, max_copies=1280, random_state=0)
+    assert answer_short(experiment, source, 0.97, lost=0) <= 1280
+    assert experiment.selection.certified
+
+
+@pytest.mark.parametrize("lost", [None, 0])
+def test_shots_that_cannot_be_made_up_count_for_the_worst(lost, tmp_path):
+    """Only the errors stay away, so the shots that are told would show a risk of 0."""
+    experiment = bl.Experiment(n_qubits=1, depth=0, max_rounds=2, folder=tmp_path, random_state=0)
+    for share in 1, 0.7:
+        answers = []
+        for request in experiment.ask():
+            told = {y: {str(y): int(share * n)} for y, n in request.shots_by_label.items()}
+            answers.append((request, request.read(told)))
+        experiment.tell_all(answers, lost=lost)
+    assert bl.Experiment.open(tmp_path).ask() == []
+    found = experiment.selection
+    assert (found.rounds, found.certified) == (2, False)
+    assert ("never came back" if lost == 0 else "went missing") in found.withheld[0]
+    assert 0.3 < found.risk_interval[1] < 0.6
+
+
+def test_a_run_without_any_shot_says_so_and_can_still_be_told():
+    experiment = bl.Experiment(bl.Measurements.from_paulis(["Z"]), max_rounds=1)
+    (request,) = experiment.ask()
+    experiment.tell(request.id, {}, lost=0)
+    with pytest.raises(ValueError, match="no shot has come back"):
+        experiment.ask()
+    experiment.tell(request.id, {y: {str(y): n} for y, n in request.shots_by_label.items()})
+    assert experiment.selection.certified

@@ -41,6 +41,8 @@ class Circuits:
         The smallest batch worth asking for. In a smaller one, padding would be thrown away.
     most_padding : int
         The most shots that a batch of any size may need on top, to fill its circuits.
+    smallest_bill : int
+        The most that a batch of ``fewest_shots`` costs; 0 if no batch is ever enlarged.
     """
 
     def __init__(
@@ -64,6 +66,8 @@ class Circuits:
         self.a_setting = len(self._chances)
         self.fewest_shots = self.min_shots * self.a_setting if self.min_shots > 1 else 1
         self.most_padding = (self.min_shots - 1) * self.a_setting
+        least = self.fewest_shots
+        self.smallest_bill = least + self.padding(least) if self.min_shots > 1 else 0
 
     def padding(self, shots: int) -> int:
         """The most shots that a batch in proportion may need on top. More shots need no more."""
@@ -87,12 +91,11 @@ class Circuits:
 
     def enlarged(self, batches: Sequence[Batch], budget: float) -> list[Batch]:
         """Batches of at least `fewest_shots`. If their bill is too high, the smallest go."""
-        least = self.fewest_shots
+        least, price = self.fewest_shots, self.smallest_bill
         if self.min_shots == 1:
             return list(batches)
         if self.bill(batches) <= budget:
             return [batch._replace(shots=self._enlarged(batch.shots)) for batch in batches]
-        price = least + self.padding(least)
         kept = sorted(batches, key=lambda batch: -batch.shots)[: int(budget // price)]
         more = share_out(
             [max(batch.shots - least, 0) for batch in kept], budget - price * len(kept)

@@ -78,7 +78,7 @@ class Preparations:
         copies: int,
         rng: np.random.Generator,
         *,
-        named: bool,
+        named: bool = False,
         in_proportion: bool = True,
     ) -> Quota:
         """Share out shots of ``copies`` independent states. ``named`` insists on states."""

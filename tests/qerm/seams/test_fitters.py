@@ -1,4 +1,4 @@
-"""What every fitter must do, and what `Checked` does for any predictor that was fitted."""
+"""What every fitter must do, and what `Planner` does for any predictor that was fitted."""
 
 from itertools import product
 
@@ -9,11 +9,11 @@ import bornlearn as bl
 from bornlearn._qerm.settings import ProductSetting
 from bornlearn._qerm.settings.frames import shared_frame
 from bornlearn._qerm.strategies.base import CHECK
-from bornlearn._qerm.strategies.checked import Checked
 from bornlearn._qerm.strategies.choice import choose_strategy
 from bornlearn._qerm.strategies.fitting import PovmFitter, RuleFitter
+from bornlearn._qerm.strategies.planner import Planner
 from tests.qerm.instances import random_povms, random_source
-from tests.qerm.playing import answer, play_checked, problem_for
+from tests.qerm.playing import answer, play_to_the_end, problem_for
 from tests.reference import certificates as manual
 from tests.reference.simulation import pauli
 
@@ -106,9 +106,9 @@ def test_a_fit_is_judged_on_fresh_copies_of_its_own_circuit(
     candidates, strategy, purpose, share, against
 ):
     problem = problem_for(candidates, SOURCE, epsilon=0.2, delta=0.1, loss=LOSS, n_qubits=1)
-    checked = Checked(choose_strategy(strategy, problem))
-    ((batch, counts),) = play_checked(checked, SOURCE)[-1]
-    verdict = checked.verdict()
+    planner = Planner(choose_strategy(strategy, problem))
+    ((batch, counts),) = play_to_the_end(planner, SOURCE)[-1]
+    verdict = planner.verdict()
     assert (batch.purpose, batch.setting) == (purpose, verdict.predictor.setting)
     total = LOSS[counts.labels, verdict.predictor.rule.decide(counts.outcomes)] @ counts.counts
     assert verdict.interval == pytest.approx(manual.chernoff(counts.shots, total, share * 0.1))
@@ -118,6 +118,6 @@ def test_a_fit_is_judged_on_fresh_copies_of_its_own_circuit(
 def test_a_povm_is_fitted_on_labels_that_are_drawn_at_random():
     """Its bound is McDiarmid's, which labels in proportion to random bases would not satisfy."""
     problem = problem_for(bl.Measurements.all_povms(1), SOURCE, epsilon=0.1, delta=0.1)
-    batches = Checked(choose_strategy("fixed", problem)).ask(np.inf, np.random.default_rng(0))
+    batches = Planner(choose_strategy("fixed", problem)).ask(np.inf, np.random.default_rng(0))
     errors = [b.quota.shots[y] - b.shots * SOURCE.priors[y] for b in batches for y in range(3)]
     assert np.abs(errors).max() > 5

@@ -20,10 +20,10 @@ from bornlearn._qerm.measurements import check_candidates
 from bornlearn._qerm.proofs import bounds
 from bornlearn._qerm.proofs.base import CheckProof, Proof
 from bornlearn._qerm.proofs.race import RaceProof
-from bornlearn._qerm.strategies.checked import Checked
 from bornlearn._qerm.strategies.choice import METHODS, Method
+from bornlearn._qerm.strategies.planner import Planner
 from tests.qerm import hard
-from tests.qerm.playing import play, play_checked, problem_for, shots_of
+from tests.qerm.playing import play, play_to_the_end, problem_for, shots_of
 from tests.reference import certificates as manual
 from tests.reference import race as race_manual
 
@@ -428,9 +428,9 @@ def test_a_planted_fault_is_caught(name, key, fault, monkeypatch):
 def test_the_check_is_chernoffs_at_a_quarter_of_delta_a_tail(fault, monkeypatch):
     if fault:
         plant(monkeypatch, "interval", fault)
-    checked = Checked(start("dense shadow"))
-    ((batch, counts),) = play_checked(checked, AXES.source)[-1]
-    verdict = checked.verdict()
+    planner = Planner(start("dense shadow"))
+    ((batch, counts),) = play_to_the_end(planner, AXES.source)[-1]
+    verdict = planner.verdict()
     assert batch.setting == verdict.predictor.setting
     errors = (verdict.predictor.rule.decide(counts.outcomes) != counts.labels) @ counts.counts
     expected = manual.chernoff(counts.shots, errors, DELTA / 4)

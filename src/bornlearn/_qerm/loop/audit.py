@@ -38,12 +38,18 @@ def audit(problem: Problem, ledger: Ledger, strategy: Strategy, verdict: Verdict
             verdict = verdict.withholding(INTERVAL_ONLY)
     verdict = verdict._replace(assumptions=tuple(assumptions))
     lost = sum(closed.lost for closed in ledger.closed)
+    missing = sum(closed.missing for closed in ledger.closed)
     if lost:
         told = sum(counts.shots for parts in ledger.told.values() for counts in parts)
         # The leaders' bounds come from the shots that were left, so they go too.
         verdict = verdict._replace(delivered=told / (told + lost), leaders=()).withholding(
             f"{lost:,} of {told + lost:,} shots went missing, perhaps by their outcome; the risk "
             "allows for the worst"
+        )
+    elif missing:
+        verdict = verdict._replace(leaders=()).withholding(
+            f"{missing:,} shots never came back, and the limits left no room to ask again; the "
+            "risk allows for the worst"
         )
     # A simulator is its own proof.
     if problem.noisy or ledger.by_hand:

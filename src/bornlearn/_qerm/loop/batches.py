@@ -19,16 +19,14 @@ class Batch(NamedTuple):
 
     ``members`` are the candidates that they inform; None means all that the setting measures.
     ``purpose`` tells a strategy's phases apart, so that its state follows from its batches alone.
-    ``named`` asks for counts that say which state each shot was of, where the source knows. The
-    loop draws the ``quota`` from the priors, unless the strategy has given one: in proportion, or
-    else at random for each shot. Only ``all_states`` lets it draw states that are held out.
+    The loop draws the ``quota`` from the priors, unless the strategy has given one: in proportion,
+    or else at random for each shot. Only ``all_states`` lets it draw states that are held out.
     """
 
     setting: Setting
     shots: int
     members: Integers | None = None
     purpose: str = "select"
-    named: bool = False
     quota: Quota | None = None
     in_proportion: bool = True
     all_states: bool = False

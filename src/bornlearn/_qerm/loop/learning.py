@@ -21,6 +21,7 @@ from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.selection import Selection
 from bornlearn._qerm.sources.base import Source
 from bornlearn._qerm.sources.single_use import StateBatch, States
+from bornlearn._qerm.strategies.base import Problem
 
 
 @one_blas_thread()
@@ -56,12 +57,14 @@ def learn(
     loss : array of shape (labels, labels), optional
         Entry [true, predicted], between 0 and 1. The default counts errors.
     max_copies : int, optional
-        A hard cap. A run that meets it reports the epsilon that it did reach. A batch of `States`
-        is a cap too.
+        A hard cap. A run that meets it reports the epsilon that it did reach. Lost shots count
+        towards it. A batch of `States` is a cap too.
     max_rounds, max_settings, min_shots : int, optional
         Hard limits for a queue: on rounds, on distinct settings, and on the shots of each circuit
         that runs. They cost copies and keep the guarantee. On hardware they have defaults, and
         a circuit's shots are a multiple of ``min_shots``, so that a round fits in few jobs.
+        Shots that do not come back are asked for again only within the limits that you state.
+        If any stay missing, the certificate is withheld.
     qubit_wise : bool, optional
         Use product bases only. That is the default on hardware and for matrix product states.
         A candidate that is itself entangled still needs its gates.
@@ -70,7 +73,8 @@ def learn(
         Labels must be text, numbers or tuples of them. A batch of `States` cannot be resumed.
     random_state : int or Generator, optional
     progress : callable, optional
-        Called with the copies spent and their ceiling, as counts come in.
+        Called with the copies spent and their ceiling, as counts come in. For `Records`, it gets
+        how much of the work is done, as a share of their copies.
 
     Examples
     --------
@@ -201,22 +205,37 @@ def _run(
         **options,
     )
     if isinstance(source, Records):
-        for name, limit in problem.limits._asdict().items():
-            if limit is not None:
-                raise ValueError(f"{name} must be left out for records, which send nothing to run")
-        if problem.together == 2:
-            raise ValueError("together must be 1 for records, whose shots are of single copies")
-        if problem.error is not None:
-            return stopping_from_records(problem, source, make_rng(random_state))
-        if strategy == "design":
-            return design_from_records(problem, source, make_rng(random_state))
-        return choose_from_records(problem, source)
+        return _from_records(problem, source, strategy, random_state, progress)
     if source.capacity is not None:
         left = check_count("max_copies", source.capacity)
         problem = replace(problem, max_copies=min(problem.max_copies, left))
     problem = replace(problem, clifford_only=source.clifford_only)
     loop = Loop.start(problem.of(source.preparations), strategy, folder, random_state)
     return run(loop, source, progress)
+
+
+def _from_records(
+    problem: Problem,
+    records: Records,
+    strategy: str,
+    random_state: Seed,
+    progress: Callable[[int, int], object] | None,
+) -> Selection:
+    for name, limit in problem.limits._asdict().items():
+        if limit is not None:
+            raise ValueError(f"{name} must be left out for records, which send nothing to run")
+    if problem.together == 2:
+        raise ValueError("together must be 1 for records, whose shots are of single copies")
+    report = progress or (lambda *_: None)
+    report(0, records.copies)
+    if problem.error is not None:
+        found = stopping_from_records(problem, records, make_rng(random_state))
+    elif strategy == "design":
+        found = design_from_records(problem, records, make_rng(random_state))
+    else:
+        found = choose_from_records(problem, records)
+    report(records.copies, records.copies)
+    return found
 
 
 def _check_for_records(records: Records, strategy: str, max_copies: object, folder: object) -> None:

@@ -1,6 +1,6 @@
 """The one loop: plan a round, wait for its counts, and in the end conclude."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import Any
 
@@ -13,12 +13,15 @@ from bornlearn._qerm.loop.journal.ledger import Ledger
 from bornlearn._qerm.loop.journal.store import Store
 from bornlearn._qerm.loop.journal.terms import Terms, new_terms, settle_terms
 from bornlearn._qerm.loop.requests import Request
+from bornlearn._qerm.loop.rounds import Round
 from bornlearn._qerm.loop.streams import Use, stream
 from bornlearn._qerm.preparations import Quota
 from bornlearn._qerm.selection import Progress, Selection
+from bornlearn._qerm.settings import Setting
 from bornlearn._qerm.strategies.base import Problem, Strategy
-from bornlearn._qerm.strategies.checked import Checked
 from bornlearn._qerm.strategies.choice import Method, strategy_of
+from bornlearn._qerm.strategies.last_round import LastRound
+from bornlearn._qerm.strategies.planner import Planner
 from bornlearn._qerm.strategies.queue import planner_for
 
 MAX_COPIES = 10**15
@@ -29,9 +32,9 @@ class Loop:
 
     def __init__(self, terms: Terms, store: Store | None) -> None:
         self.terms, self.problem = terms, terms.problem
-        self.journal = Journal(self._new_ledger, store)
+        self.journal = Journal(partial(Ledger, self._new_request), store)
         # The strategy, and the ledger whose closed rounds it has seen.
-        self._planner: Checked | None = None
+        self._planner: Planner | None = None
         self._followed: Ledger | None = None
 
     @classmethod
@@ -46,7 +49,9 @@ class Loop:
         """A new loop, or the one in ``folder``, which must have the same ``arguments`` too."""
         store = None if folder is None else Store(folder)
         is_new = store is None or store.header() is None
-        planner = planner_for(strategy, problem, refuse_many_circuits=is_new)
+        planner, refusal = planner_for(strategy, problem)
+        if refusal and is_new:
+            raise ValueError(refusal)
         way_out = "raise epsilon, or set max_copies"
         check_limit("the number of copies", planner.ceiling(), MAX_COPIES, way_out)
         defaults = {"strategy": strategy, "priors": None, "states": None}
@@ -55,7 +60,7 @@ class Loop:
         terms = new_terms(planner.strategy, random_state, defaults | arguments)
         if is_new and terms.problem.preparations is not problem.preparations:
             # With states held out, each state is a circuit of its own for ``min_shots`` to fill.
-            planner = Checked(strategy_of(terms.method, terms.problem))
+            planner = Planner(strategy_of(terms.method, terms.problem))
             planner.check_limits()
         loop = cls(terms if store is None else settle_terms(store, terms), store)
         if loop.problem is planner.strategy.problem:
@@ -67,7 +72,7 @@ class Loop:
         """A loop for a strategy that no folder can hold."""
         entropy = int(make_rng(random_state).integers(2**63))
         loop = cls(Terms(strategy.problem, {}, Method(strategy.name, 0), entropy, "run"), None)
-        loop._planner, loop._followed = Checked(strategy), loop.journal.read()
+        loop._planner, loop._followed = Planner(strategy), loop.journal.read()
         return loop
 
     @cached_property
@@ -89,15 +94,15 @@ class Loop:
                 self._planner = planner
             return list(ledger.open.values())
 
-    def _new_ledger(self) -> Ledger:
-        problem = self.problem
-        min_shots = problem.circuits.min_shots, self.terms.arguments.get("min_shots") or 1
-        return Ledger(problem.labels, problem.preparations, self.terms.tag, min_shots)
+    def _new_request(self, id: int, setting: Setting, batch: int, quota: Quota) -> Request:
+        problem, given = self.problem, self._given("min_shots") or 1
+        shared = problem.labels, problem.preparations, self.terms.tag, problem.circuits.min_shots
+        return Request(id, quota.total, setting, batch, quota, *shared, given)
 
-    def _new_planner(self) -> Checked:
-        return Checked(strategy_of(self.terms.method, self.problem))
+    def _new_planner(self) -> Planner:
+        return Planner(strategy_of(self.terms.method, self.problem))
 
-    def _planner_for(self, ledger: Ledger) -> Checked:
+    def _planner_for(self, ledger: Ledger) -> Planner:
         """The strategy, having seen every closed round."""
         planner = self._planner if self._followed is ledger else None
         planner, self._followed = planner or self._new_planner(), ledger
@@ -105,32 +110,58 @@ class Loop:
             planner.observe(closed)
         return planner
 
-    def _advance(self, ledger: Ledger, planner: Checked) -> None:
+    def _advance(self, ledger: Ledger, planner: Planner) -> None:
         """With no request open, open the next ones or conclude."""
-        budget = max(self.problem.max_copies - ledger.copies, 0)
+        budget = max(self.problem.max_copies - ledger.spent, 0)
         record, entropy = self.journal.record, self.terms.entropy
         if ledger.round is not None:
-            missing = ledger.round.missing(budget)
-            if missing:
-                record(self._asked(missing))
+            make_up = self._make_up(ledger.round, budget)
+            if make_up and self._may_ask_again(ledger.round, ledger.rounds, planner):
+                record(Asked(make_up))
                 return
+            if not ledger.copies and ledger.round.exact:
+                raise ValueError("no shot has come back, and the limits leave no room to ask again")
             kept = ledger.round.thinned(stream(entropy, Use.THINNING, ledger.rounds))
             planner.observe(ledger.round.close(kept))
             epsilon, in_doubt = planner.strategy.standing()
             reached, risk = min(float(epsilon), 1.0), planner.strategy.estimate()
             record(Closed(kept, Progress(ledger.copies, reached, in_doubt, risk)))
-        batches = planner.ask(budget, stream(entropy, Use.PLANNING, ledger.rounds))
+        make_ups = ledger.rounds - len(ledger.closed) if self._given("max_rounds") else 0
+        batches = planner.ask(budget, stream(entropy, Use.PLANNING, ledger.rounds), make_ups)
         if not batches:
             record(Concluded(self._conclude(ledger, planner)))
             return
         record(Planned(batches, planner.needs_exact_shots(batches)))
-        record(self._asked([(at, batch.quota) for at, batch in enumerate(batches) if batch.quota]))
+        record(Asked(self._padded([(at, b.quota) for at, b in enumerate(batches) if b.quota])))
 
-    def _asked(self, wanted: list[tuple[int, Quota]]) -> Asked:
+    def _given(self, limit: str) -> int | None:
+        """A limit as the user stated it. A default gives way to making up a shortfall."""
+        return self.terms.arguments.get(limit)
+
+    def _padded(self, wanted: list[tuple[int, Quota]]) -> list[tuple[int, Quota]]:
         """Every circuit gets ``min_shots``. The round thins away what its batch did not ask for."""
-        return Asked([(place, self.problem.circuits.padded(quota)) for place, quota in wanted])
+        return [(place, self.problem.circuits.padded(quota)) for place, quota in wanted]
 
-    def _conclude(self, ledger: Ledger, planner: Checked) -> Selection:
+    def _make_up(self, round: Round, budget: float) -> list[tuple[int, Quota]]:
+        """The amplest requests for a round's shortfall that ``budget`` copies pay for, if any."""
+        bare = round.shortfall(with_spares=False)
+        options = [self._padded(round.shortfall(with_spares=True)), self._padded(bare)]
+        if not self._given("min_shots"):
+            options.append(bare)
+        for wanted in options:
+            if sum(round.batches[at].setting.copies * q.total for at, q in wanted) <= budget:
+                return wanted
+        return []
+
+    def _may_ask_again(self, round: Round, rounds_used: int, planner: Planner) -> bool:
+        """Once a shot is lost the certificate is gone, and limited rounds have better uses."""
+        most = self._given("max_rounds")
+        if most is None:
+            return True
+        is_last = round.batches[0].purpose in LastRound.PURPOSES
+        return not round.lost and rounds_used + (0 if is_last else planner.last_rounds) < most
+
+    def _conclude(self, ledger: Ledger, planner: Planner) -> Selection:
         verdict = audit(self.problem, ledger, planner.strategy, planner.verdict())
         bill = Bill(ledger.copies, ledger.rounds, len(ledger.settings), tuple(ledger.history))
         return conclude(self.problem, planner.strategy.name, verdict, bill)

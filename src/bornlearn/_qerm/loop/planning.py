@@ -42,10 +42,13 @@ class Plan:
         below them.
     settings : int
         The circuits that it takes to see the whole class. A race adapts them as it goes.
+    refusal : str or None
+        Why a run on hardware would not start on these terms, and what to change. It never sends
+        2,000 circuits or more unless ``max_settings`` is given.
     """
 
-    def __init__(self, strategy: str, cost: Cost) -> None:
-        self.strategy, self._cost = strategy, cost
+    def __init__(self, strategy: str, cost: Cost, refusal: str | None) -> None:
+        self.strategy, self._cost, self.refusal = strategy, cost, refusal
         self.copies, self.rounds, self.settings = cost.copies, cost.rounds, cost.n_settings
 
     @cached_property
@@ -67,9 +70,10 @@ class Plan:
         return max((setting.two_qubit_depth for setting in measured), default=0)
 
     def __repr__(self) -> str:
+        refused = f"; a run would be refused: {self.refusal}" if self.refusal else ""
         return (
             f"<Plan {self.strategy}: at most {self.copies:,} copies "
-            f"(rounds: {self.rounds}, settings: {self.settings:,})>"
+            f"(rounds: {self.rounds}, settings: {self.settings:,}){refused}>"
         )
 
 
@@ -210,5 +214,5 @@ def plan(
     n_labels = len(problem.labels)
     n_states = n_labels if n_states is None else check_count("n_states", n_states, minimum=n_labels)
     states = Preparations(np.arange(n_states) % n_labels, np.full(n_states, 1 / n_states), "")
-    planner = planner_for(strategy, problem.of(states), refuse_many_circuits=False)
-    return Plan(planner.strategy.name, planner.cost()._replace(copies=planner.ceiling()))
+    planner, refusal = planner_for(strategy, problem.of(states))
+    return Plan(planner.strategy.name, planner.cost()._replace(copies=planner.ceiling()), refusal)

@@ -1,7 +1,8 @@
 """One round of a strategy: what has come back, what is still owed, and what went missing."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,18 +18,23 @@ _LARGEST_URN = 10**9 - 1  # NumPy's limit for a hypergeometric draw.
 
 
 class ClosedRound(NamedTuple):
-    """What the strategy sees of a round, with the shots that were lost or asked for again."""
+    """What the strategy sees of a round.
+
+    ``lost`` shots ran and gave no outcome, and ``missing`` ones were never made up. If there are
+    either, the round differs in at most ``unknown`` shots from a fair one of the planned size.
+    """
 
     results: Results
-    lost: int
-    asked_again: int
+    lost: int = 0
+    missing: int = 0
+    unknown: int = 0
 
 
 class Round:
     """A strategy's batches, each with its quota, and what has come back for them.
 
-    If ``exact``, the strategy sees just what it asked for: a shortfall is asked for again, and a
-    surplus is thinned at random. Neither step looks at outcomes.
+    If ``exact``, the strategy sees just what it asked for: a shortfall is asked for again as far
+    as the limits allow, and a surplus is thinned at random. Neither step looks at outcomes.
     """
 
     def __init__(self, batches: Sequence[Batch], exact: bool) -> None:
@@ -79,32 +85,39 @@ class Round:
         lacking = (wanted.get(key, 0) - delivered[key] for key in self._unstated[request.id])
         return sum(max(shots, 0) for shots in lacking)
 
-    def is_short(self, request: Request) -> bool:
-        """Whether a request lacks some of its shots."""
-        delivered = self._delivered[request.id]
-        return any(delivered[key] < shots for key, shots in request.quota.shots.items())
+    @property
+    def lost(self) -> int:
+        """The shots that ran and gave no outcome, as far as is known."""
+        requests = chain.from_iterable(self._requests)
+        return self._stated_lost + sum(map(self.unexplained, requests))
+
+    @property
+    def lost_copies(self) -> int:
+        """The most copies that the lost shots took."""
+        return self.lost * max(batch.setting.copies for batch in self.batches)
+
+    def undelivered(self, request: Request) -> int:
+        """The shots that a request lacks, for whatever reason."""
+        return (Counter(request.quota.shots) - self._delivered[request.id]).total()
 
     def is_full(self) -> bool:
         """Whether every batch has all its shots."""
         return not any(self._lacking(place) for place in range(len(self.batches)))
 
-    def missing(self, budget: float) -> list[tuple[int, Quota]]:
+    def shortfall(self, *, with_spares: bool) -> list[tuple[int, Quota]]:
         """Each batch that still needs shots, and how many to ask for.
 
         An apparatus that loses a share of its shots may never deliver the last one. So after two
-        fruitless tries a few more are asked for, as far as ``budget`` copies allow.
+        fruitless tries there are a few spares.
         """
-        if not self.exact:
-            return []
-        bare, padded = [], []
-        for place, quota in enumerate(self._quotas):
+        wanted = []
+        for place, quota in enumerate(self._quotas if self.exact else ()):
             lacking = self._lacking(place)
+            if with_spares:
+                lacking = {key: shots + self._spare(place, key) for key, shots in lacking.items()}
             if lacking:
-                more = {key: shots + self._spare(place, key) for key, shots in lacking.items()}
-                bare.append((place, Quota(quota.by, lacking)))
-                padded.append((place, Quota(quota.by, more)))
-        cost = sum(self.batches[place].setting.copies * quota.total for place, quota in padded)
-        return padded if cost <= budget else bare
+                wanted.append((place, Quota(quota.by, lacking)))
+        return wanted
 
     def thinned(self, rng: np.random.Generator) -> dict[int, Counts]:
         """What is kept of each batch whose surplus must be set aside."""
@@ -113,7 +126,7 @@ class Round:
         return {
             place: _thin(join_counts(self._parts[place]), quota, rng)
             for place, quota in enumerate(self._quotas)
-            if self._total(place) != quota.shots
+            if self._total(place) - Counter(quota.shots)
         }
 
     def close(self, kept: Mapping[int, Counts]) -> ClosedRound:
@@ -121,22 +134,22 @@ class Round:
         results = [
             (batch, kept[place] if place in kept else join_counts(self._parts[place]))
             for place, batch in enumerate(self.batches)
+            if self._total(place) or not self.exact
         ]
+        missing = sum(quota.total for _, quota in self.shortfall(with_spares=False))
+        if missing:
+            undelivered = sum(map(self.undelivered, chain.from_iterable(self._requests)))
+            return ClosedRound(results, self.lost, missing, self._stated_lost + undelivered)
         asked_again = sum(each.shots for requests in self._requests for each in requests[1:])
-        return ClosedRound(results, sum(self._losses()), asked_again)
+        return ClosedRound(results, self.lost, 0, max(self.lost, asked_again))
 
-    def _losses(self) -> Iterator[int]:
-        yield self._stated_lost
-        for requests in self._requests:
-            yield from map(self.unexplained, requests)
-
-    def _total(self, place: int) -> dict[int, int]:
+    def _total(self, place: int) -> Counter[int]:
         first, *later = (self._delivered[request.id] for request in self._requests[place])
         return sum(later, first)
 
     def _lacking(self, place: int) -> dict[int, int]:
         total, wanted = self._total(place), self._quotas[place].shots
-        return {key: n - total.get(key, 0) for key, n in wanted.items() if total.get(key, 0) < n}
+        return {key: n - total[key] for key, n in wanted.items() if total[key] < n}
 
     def _spare(self, place: int, key: int) -> int:
         fruitless = 0

@@ -85,6 +85,11 @@ class Cost(NamedTuple):
     #: The circuits of a round, where it pairs each preparation with each.
     bell_circuits: int | None = None
 
+    @property
+    def all_settings(self) -> int:
+        """With the later ones."""
+        return self.n_settings + self.later_settings
+
     def circuits_a_round(self, circuits: Circuits) -> int:
         """One for each preparation in each of ``n_settings``."""
         return self.bell_circuits or self.n_settings * circuits.a_setting

@@ -101,8 +101,7 @@ def choose_strategy(name: str, problem: Problem) -> Strategy:
 
 
 def _fits(strategy: Strategy) -> bool:
-    cost = strategy.cost()
-    return cost.n_settings + cost.later_settings <= strategy.settings_allowed(float("inf"))
+    return strategy.cost().all_settings <= strategy.settings_allowed(float("inf"))
 
 
 def _sharing_pays(problem: Problem, candidates: Listed) -> bool:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from bornlearn._qerm.limits import Limits
 from bornlearn._qerm.strategies.base import Problem
-from bornlearn._qerm.strategies.checked import Checked
 from bornlearn._qerm.strategies.choice import choose_strategy
+from bornlearn._qerm.strategies.planner import Planner
 
 MOST_CIRCUITS_UNASKED = 1999
 """On hardware, in a whole run, unless ``max_settings`` is given."""
@@ -15,21 +15,20 @@ HARDWARE_MIN_SHOTS = 32
 _FEWEST_ROUNDS = 3
 
 
-def planner_for(name: str, problem: Problem, *, refuse_many_circuits: bool = True) -> Checked:
-    """The strategy called ``name``, with the defaults in its problem's limits."""
-    planner = Checked(choose_strategy(name, problem))
+def planner_for(name: str, problem: Problem) -> tuple[Planner, str | None]:
+    """The strategy called ``name``, with the defaults in its limits; and why not to start it."""
+    planner, refusal = Planner(choose_strategy(name, problem)), None
     planner.check_limits()
-    if not problem.noisy:
-        return planner
-    limits = _usual_limits(planner)
-    if problem.limits.max_settings is None:
-        limits = _with_few_circuits(planner, limits, refuse_many_circuits)
-    planner = Checked(choose_strategy(name, replace(problem, limits=limits)))
-    planner.check_limits()
-    return planner
+    if problem.noisy:
+        limits = _usual_limits(planner)
+        if problem.limits.max_settings is None:
+            limits, refusal = _with_few_circuits(planner, limits)
+        planner = Planner(choose_strategy(name, replace(problem, limits=limits)))
+        planner.check_limits()
+    return planner, refusal
 
 
-def _usual_limits(planner: Checked) -> Limits:
+def _usual_limits(planner: Planner) -> Limits:
     """The user's limits, and for the rest those that suit a queue and are sure to be met."""
     problem, usual = planner.strategy.problem, planner.strategy.on_hardware
     given, cost = problem.limits, planner.own_cost
@@ -46,11 +45,11 @@ def _usual_limits(planner: Checked) -> Limits:
     )
 
 
-def _with_few_circuits(planner: Checked, limits: Limits, refuse: bool) -> Limits:
+def _with_few_circuits(planner: Planner, limits: Limits) -> tuple[Limits, str | None]:
     """Fewer rounds and settings, so that every setting in every round is still a small bill."""
     problem, cost, last = planner.strategy.problem, planner.own_cost, planner.last_rounds
     if problem.max_copies / (limits.min_shots or 1) <= MOST_CIRCUITS_UNASKED:
-        return limits
+        return limits, None
     a_setting = problem.circuits.a_setting
     settings = (cost.fewest_settings or cost.n_settings) + cost.later_settings
     a_round = cost.bell_circuits or settings * a_setting
@@ -58,10 +57,8 @@ def _with_few_circuits(planner: Checked, limits: Limits, refuse: bool) -> Limits
     wanted = min(cost.rounds, (limits.max_rounds or cost.rounds + last) - last)
     rounds = min(wanted, allowed // a_round)
     if rounds < min(wanted, _FEWEST_ROUNDS):
-        if not refuse:
-            return limits
-        most = cost.n_settings + cost.later_settings + (cost.rounds if cost.bell_circuits else last)
-        raise ValueError(
+        most = cost.all_settings + (cost.rounds if cost.bell_circuits else last)
+        return limits, (
             f"{planner.strategy.name} may send {a_round * wanted:,} circuits ({a_round:,} a round, "
             "one for each preparation in each setting), and thousands are never sent unasked; "
             f"give max_settings={most} or more (--max-settings) to accept that, or use fewer "
@@ -69,7 +66,7 @@ def _with_few_circuits(planner: Checked, limits: Limits, refuse: bool) -> Limits
         )
     if rounds < wanted:
         limits = limits._replace(max_rounds=rounds + last)
-    if cost.bell_circuits:
-        return limits
-    most = allowed // (rounds * a_setting) + last
-    return limits._replace(max_settings=min(most, limits.max_settings or most))
+    if not cost.bell_circuits:
+        most = allowed // (rounds * a_setting) + last
+        limits = limits._replace(max_settings=min(most, limits.max_settings or most))
+    return limits, None

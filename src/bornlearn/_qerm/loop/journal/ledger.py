@@ -1,34 +1,25 @@
 """The state that an experiment's events add up to. It knows nothing of strategies or files."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from bornlearn._qerm.counts import Counts
 from bornlearn._qerm.loop.journal import events
 from bornlearn._qerm.loop.requests import Request
 from bornlearn._qerm.loop.rounds import ClosedRound, Round
-from bornlearn._qerm.preparations import Preparations, Quota
+from bornlearn._qerm.preparations import Quota
 from bornlearn._qerm.selection import Progress, Selection
 from bornlearn._qerm.settings import Setting
 from bornlearn._qerm.sources.base import Identity, Job
 
 
 class Ledger:
-    """What was asked, told and concluded. It changes only through `apply`.
+    """What was asked, told and concluded. It changes only through `apply`."""
 
-    ``min_shots`` is the limit in force and the one that the user gave, for each `Request`.
-    """
-
-    def __init__(
-        self,
-        labels: tuple[Any, ...],
-        preparations: Preparations | None,
-        tag: str,
-        min_shots: tuple[int, int],
-    ) -> None:
-        self._labels, self._preparations, self._tag = labels, preparations, tag
-        self._min_shots = min_shots
-        self.n_events = self.copies = self.rounds = 0
+    def __init__(self, new_request: Callable[[int, Setting, int, Quota], Request]) -> None:
+        self._new_request = new_request
+        self.n_events = self.copies = self.rounds = self._lost_copies = 0
         self.requests: list[Request] = []
         self.open: dict[int, Request] = {}
         self.told: dict[int, list[Counts]] = {}
@@ -61,6 +52,7 @@ class Ledger:
             case events.Closed(kept, progress):
                 assert self.round is not None
                 self.closed.append(self.round.close(kept))
+                self._lost_copies += self.round.lost_copies
                 self.history.append(progress)
                 self.round = None
             case events.Concluded(selection):
@@ -76,9 +68,16 @@ class Ledger:
                 self._take_job(event)
         self.n_events += 1
 
+    @property
+    def spent(self) -> int:
+        """The copies that were told, and those of the shots that were lost."""
+        return self.copies + self._lost_copies + (self.round.lost_copies if self.round else 0)
+
     def has_room(self, request: Request) -> bool:
         """Whether an answered request may still get the counts of other labels."""
-        return self.round is not None and request in self.round and self.round.is_short(request)
+        if self.round is None or request not in self.round:
+            return False
+        return self.round.undelivered(request) > 0
 
     def unexplained(self, request: Request) -> int:
         """The shots that will count as lost, unless someone says otherwise during the round."""
@@ -88,10 +87,9 @@ class Ledger:
 
     def _open(self, wanted: list[tuple[int, Quota]]) -> None:
         assert self.round is not None
-        shared = self._labels, self._preparations, self._tag, *self._min_shots
         for place, quota in wanted:
             setting = self.round.batches[place].setting
-            request = Request(len(self.requests), quota.total, setting, place, quota, *shared)
+            request = self._new_request(len(self.requests), setting, place, quota)
             self.open[request.id] = request
             self.requests.append(request)
             self.round.open(request)
