@@ -12,6 +12,7 @@ from qiskit.quantum_info import Operator, random_unitary
 
 import bornlearn as bl
 from bornlearn import Measurements
+from bornlearn._qerm.candidates.listed import Leeway
 from bornlearn._qerm.settings.frames import shared_frame
 from tests.qerm.drawing import draw
 from tests.qerm.instances import random_povms, random_source
@@ -241,7 +242,7 @@ def test_a_cover_meets_every_need(seed, qubit_wise):
     wanted, needs = np.arange(60), rng.integers(1, 300, 60)
     seen = np.zeros(60)
     for batch in candidates.candidates.cover(
-        candidates.candidates.partition(qubit_wise, 0.1, 0.1), wanted, needs, []
+        candidates.candidates.partition(qubit_wise, 0.1, 0.1), wanted, needs, [], Leeway()
     ):
         assert batch.setting.basis or not qubit_wise
         members = candidates.candidates.readout(batch.setting, batch.members).members

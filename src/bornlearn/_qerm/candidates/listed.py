@@ -50,9 +50,6 @@ class Leeway(NamedTuple):
         return len({batch.setting for batch in batches}.difference(used)) <= self.new_settings
 
 
-FREE = Leeway()
-
-
 class Partition:
     """Groups of compatible candidates, with each group's joint setting built on first use.
 
@@ -157,13 +154,13 @@ class Listed(Candidates):
         assert rule is not None
         return setting, rule
 
-    def cover_by_groups(self, partition: Partition, times: int) -> list[Batch]:
-        """Each group's setting, ``times`` times."""
-        return partition.batches([times] * len(partition.groups))
+    def cover_by_groups(self, partition: Partition, shots: Iterable[int]) -> list[Batch]:
+        """Each group's setting, for its own number of shots."""
+        return partition.batches(shots)
 
     def cover_evenly(self, partition: Partition, times: int) -> list[Batch]:
         """Batches that observe every candidate at least ``times`` times."""
-        return self.cover_by_groups(partition, times)
+        return self.cover_by_groups(partition, [times] * len(partition.groups))
 
     def cover(
         self,
@@ -171,7 +168,7 @@ class Listed(Candidates):
         wanted: Integers,
         needs: Integers,
         used: Sequence[Setting],
-        leeway: Leeway = FREE,
+        leeway: Leeway,
     ) -> list[Batch]:
         """Batches that observe each of ``wanted`` as often as it needs, preferably in ``used``."""
         return partition.batches(partition.largest(wanted, needs))

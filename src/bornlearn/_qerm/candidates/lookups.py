@@ -102,7 +102,8 @@ class TableClass(Listed):
         return self.settings[places[0]] if len(places) == 1 else None
 
     def joint_setting(self, members: Integers, qubit_wise: bool) -> Setting:
-        if (own := self._own_setting(members)) is not None:
+        own = self._own_setting(members)
+        if own is not None:
             return own
         assert self._dense is not None
         return self._dense.joint_setting(members, qubit_wise)
@@ -204,10 +205,7 @@ def _tabulate(rule: Any, n_bits: int, name: str) -> list[Any]:
             return [rule[bits] for bits in outcomes]
         except KeyError as error:
             raise ValueError(f"{name} must give a label for the outcome {error}") from None
-    if (
-        isinstance(rule, str)
-        or not isinstance(rule, Iterable)
-        or len(row := list(rule)) != 2**n_bits
-    ):
+    row = list(rule) if isinstance(rule, Iterable) and not isinstance(rule, str) else []
+    if len(row) != 2**n_bits:
         raise ValueError(f"{name} must be a function, a mapping or {2**n_bits} labels")
     return row

@@ -1,6 +1,6 @@
 """Classes of Pauli strings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain, combinations
 from math import comb
@@ -18,7 +18,6 @@ from bornlearn._physics.pauli.unbiased_bases import balanced_bases, ternary_digi
 from bornlearn._physics.stabilizer.generators import check_width
 from bornlearn._physics.walsh import paulis_by_number
 from bornlearn._qerm.candidates.listed import (
-    FREE,
     Leeway,
     Listed,
     Partition,
@@ -121,9 +120,6 @@ class PauliClass(Listed):
 
         return self.cached("balanced", build)
 
-    def cover_by_groups(self, partition: Partition, times: int) -> list[Batch]:
-        return self._overlapping(partition, [times] * len(partition.groups))
-
     def cover_evenly(self, partition: Partition, times: int) -> list[Batch]:
         groups = len(partition.groups)
         settings = self.balanced_settings() if 3**self.weight < groups else []
@@ -131,7 +127,7 @@ class PauliClass(Listed):
             shots = -(-times * 3**self.weight // len(settings))
             if shots * len(settings) < groups * times:
                 return [Batch(setting, shots) for setting in settings]
-        return self.cover_by_groups(partition, times)
+        return super().cover_evenly(partition, times)
 
     def cover(
         self,
@@ -139,7 +135,7 @@ class PauliClass(Listed):
         wanted: Integers,
         needs: Integers,
         used: Sequence[Setting],
-        leeway: Leeway = FREE,
+        leeway: Leeway,
     ) -> list[Batch]:
         by_group = partition.largest(wanted, needs)
         by_string = np.zeros(len(self.strings.x), np.int64)
@@ -158,9 +154,9 @@ class PauliClass(Listed):
         )
         if greedy and total_copies(greedy) <= to_beat:
             return greedy
-        return self._overlapping(partition, by_group)
+        return self.cover_by_groups(partition, by_group)
 
-    def _overlapping(self, partition: Partition, shots: Any) -> list[Batch]:
+    def cover_by_groups(self, partition: Partition, shots: Iterable[int]) -> list[Batch]:
         batches = partition.batches(shots)
         if len(batches) * len(self.strings.x) > _MAX_OVERLAP_CHECKS:
             return batches

@@ -68,13 +68,12 @@ def audit(problem: Problem, ledger: Ledger, strategy: Strategy, verdict: Verdict
 
 def _with_priors(problem: Problem, ledger: Ledger, verdict: Verdict) -> Verdict:
     if problem.preparations is not None:
-        priors = problem.preparations.priors
-        scope = f"{problem.preparations.scope} ({shares_in_words(problem.labels, priors)})"
-        return verdict._replace(priors=priors, scope=scope)
-    seen = _labels_by_request(problem, ledger).sum(axis=0)
-    shares = seen / max(seen.sum(), 1)
-    scope = f"states with labels as they arrived ({shares_in_words(problem.labels, shares)})"
-    return verdict._replace(priors=shares, scope=scope)
+        priors, scope = problem.preparations.priors, problem.preparations.scope
+    else:
+        seen = _labels_by_request(problem, ledger).sum(axis=0)
+        priors, scope = seen / max(seen.sum(), 1), "states with labels as they arrived"
+    shares = shares_in_words(problem.labels, priors)
+    return verdict._replace(priors=priors, scope=f"{scope} ({shares})")
 
 
 def _labels_by_request(problem: Problem, ledger: Ledger) -> Floats:

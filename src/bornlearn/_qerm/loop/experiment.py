@@ -113,14 +113,12 @@ class Experiment:
         preparations, arguments = laboratory_preparations(given, priors, states)
         problem = problem.of(preparations)
         self.loop = Loop.start(problem, strategy, folder, random_state, **arguments)
-        self.loop.journal.read()
 
     @classmethod
     def open(cls, folder: str | PathLike[str]) -> "Experiment":
         """The experiment in a folder, just as it was left."""
         store, experiment = Store(folder), cls.__new__(cls)
         experiment.loop = Loop(read_terms(store), store)
-        experiment.loop.journal.read()
         return experiment
 
     def __repr__(self) -> str:

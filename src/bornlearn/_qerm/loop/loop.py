@@ -30,12 +30,11 @@ MAX_COPIES = 10**15
 class Loop:
     """A strategy and its journal. Whoever answers records counts there, and asks again."""
 
-    def __init__(self, terms: Terms, store: Store | None) -> None:
+    def __init__(self, terms: Terms, store: Store | None, planner: Planner | None = None) -> None:
         self.terms, self.problem = terms, terms.problem
         self.journal = Journal(partial(Ledger, self._new_request), store)
         # The strategy, and the ledger whose closed rounds it has seen.
-        self._planner: Planner | None = None
-        self._followed: Ledger | None = None
+        self._planner, self._followed = planner, self.journal.read()
 
     @classmethod
     def start(
@@ -62,18 +61,16 @@ class Loop:
             # With states held out, each state is a circuit of its own for ``min_shots`` to fill.
             planner = Planner(strategy_of(terms.method, terms.problem))
             planner.check_limits()
-        loop = cls(terms if store is None else settle_terms(store, terms), store)
-        if loop.problem is planner.strategy.problem:
-            loop._planner, loop._followed = planner, loop.journal.read()
-        return loop
+        if store is not None:
+            terms = settle_terms(store, terms)
+        return cls(terms, store, planner if terms.problem is planner.strategy.problem else None)
 
     @classmethod
     def of(cls, strategy: Strategy, random_state: Seed) -> "Loop":
         """A loop for a strategy that no folder can hold."""
         entropy = int(make_rng(random_state).integers(2**63))
-        loop = cls(Terms(strategy.problem, {}, Method(strategy.name, 0), entropy, "run"), None)
-        loop._planner, loop._followed = Planner(strategy), loop.journal.read()
-        return loop
+        terms = Terms(strategy.problem, {}, Method(strategy.name, 0), entropy, "run")
+        return cls(terms, None, Planner(strategy))
 
     @cached_property
     def ceiling(self) -> int:

@@ -42,24 +42,23 @@ class ShadowProof(Proof):
         return bernstein_radius(shots, self._variance, self._reach, self._interval_confidence)
 
 
-class PauliShadowProof(ShadowProof):
-    """Random product bases, which measure a string of this weight with chance 3**-weight."""
-
-    def __init__(self, size: int, weight: int, delta: float) -> None:
-        super().__init__(size, 3**weight / 4, (3**weight + 1) / 2, delta)
-        self._interval_confidence = self.claim_interval(size)
-
-    def interval(self, n: float, total: float) -> Interval:
-        """Bounds on one string's risk, from the copies that measured it."""
-        return chernoff_interval(n, total, self._interval_confidence)
-
-
-class DenseShadowProof(ShadowProof):
-    """A random basis of a frame for each copy."""
+class FixedShadowProof(ShadowProof):
+    """A number of copies that is fixed beforehand, each in a random basis."""
 
     def __init__(self, size: int, variance: float, reach: float, delta: float) -> None:
         super().__init__(size, variance, reach, delta)
         self._interval_confidence = self.claim_interval(size)
+
+
+class PauliShadowProof(FixedShadowProof):
+    """Random product bases, which measure a string of this weight with chance 3**-weight."""
+
+    def __init__(self, size: int, weight: int, delta: float) -> None:
+        super().__init__(size, 3**weight / 4, (3**weight + 1) / 2, delta)
+
+    def interval(self, n: float, total: float) -> Interval:
+        """Bounds on one string's risk, from the copies that measured it."""
+        return chernoff_interval(n, total, self._interval_confidence)
 
 
 class SharedRaceProof(ShadowProof):

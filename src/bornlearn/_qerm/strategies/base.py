@@ -235,12 +235,10 @@ class TallyStrategy(ListedStrategy):
 
     def score(self, results: Results, index: int) -> tuple[float, float]:
         n, total = 0.0, 0.0
-        for batch, counts in results:
-            informs = batch.members is None or index in batch.members
-            if informs and batch.purpose in ("select", CHECK):
-                readout = self.candidates.readout(batch.setting, np.array([index]))
-                n += counts.shots * len(readout.members)
-                total += readout.moments(counts, self.problem.loss)[0].sum()
+        for batch, counts, readout in self.tally.informing(index, results):
+            if batch.purpose in ("select", CHECK):
+                n += counts.shots
+                total += readout.moments(counts, self.problem.loss)[0, 0]
         return n, total
 
     def interval(self, index: int) -> Interval:
@@ -257,7 +255,7 @@ class TallyStrategy(ListedStrategy):
         interval: Interval | None = self._with_slack(index)
         if self.problem.noisy:
             # Counts speak for a noisy circuit only if they all came from that very circuit.
-            used = list(self.tally.observations(index))
+            used = list(self.tally.informing(index))
             if len(used) == 1 and (rule := used[0][2].rule(0)) is not None:
                 predictor = replace(predictor, setting=used[0][0].setting, rule=rule)
             else:

@@ -31,8 +31,9 @@ class Covers:
     def whole(self) -> list[Batch]:
         """Batches that observe every candidate ``times`` times, within the limit if any can."""
         batches = self._candidates.cover_evenly(self._partition, self._times)
-        if len(batches) > max(self._most_settings, len(self._partition.groups)):
-            return self._candidates.cover_by_groups(self._partition, self._times)
+        n_groups = len(self._partition.groups)
+        if len(batches) > max(self._most_settings, n_groups):
+            return self._candidates.cover_by_groups(self._partition, [self._times] * n_groups)
         return batches
 
     @property

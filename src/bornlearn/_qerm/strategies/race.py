@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bornlearn._arrays import Floats, Integers
+from bornlearn._qerm.candidates.listed import Leeway
 from bornlearn._qerm.limits import Limits
 from bornlearn._qerm.loop.batches import Batch, Results, total_copies, within
 from bornlearn._qerm.proofs.blocks import column_blocks
@@ -138,9 +139,8 @@ class PooledRace(TallyStrategy):
         unit = max(extra.max() / _PRICE_STEPS, 1.0)
         steps = np.rint(extra[neediest] / unit).astype(np.int64)
         wanted, steps = wanted[neediest][steps > 0], steps[steps > 0]
-        return unit * total_copies(
-            self.candidates.cover(self.partition, wanted, steps, self.tally.settings)
-        )
+        cover = self.candidates.cover(self.partition, wanted, steps, self.tally.settings, Leeway())
+        return unit * total_copies(cover)
 
     def observe(self, results: Results) -> None:
         self._take(results)

@@ -66,9 +66,8 @@ class SampledStates:
         states, places = np.unique(counts.states, return_inverse=True)
         means = np.bincount(places, losses * counts.counts) / np.bincount(places, counts.counts)
         labels, priors = preparations.labels[states], preparations.priors
-        risk, (low, high) = new_state_risk(
-            means, labels, priors, self._problem.delta, self._log_size
-        )
+        delta = self._problem.delta
+        risk, (low, high) = new_state_risk(means, labels, priors, delta, self._log_size)
         # A state that repeats may be a copy, or may really be that common. This allows for both.
         shift = unevenness(preparations)
         interval = max(low - shift, 0.0), min(high + shift, 1.0)

@@ -12,7 +12,7 @@ from bornlearn._qerm.candidates.paulis import PauliClass
 from bornlearn._qerm.candidates.snapshots import snapshot_losses
 from bornlearn._qerm.conclusion import Verdict
 from bornlearn._qerm.loop.batches import MAX_REQUESTS, Batch, Results, drawn_uniformly
-from bornlearn._qerm.proofs.shadows import DenseShadowProof, PauliShadowProof, ShadowProof
+from bornlearn._qerm.proofs.shadows import FixedShadowProof, PauliShadowProof, ShadowProof
 from bornlearn._qerm.settings import product_settings
 from bornlearn._qerm.strategies.base import Cost, ListedStrategy, Problem
 from bornlearn._qerm.strategies.single_round import SingleRound
@@ -35,7 +35,6 @@ class PauliShadow(SingleRound):
         check_limit("the Pauli weight for shadows", weight, MAX_SHADOW_WEIGHT, "use race or pairs")
         self.proof = PauliShadowProof(self.size, weight, problem.delta)
         self._needed = self.proof.size_for(problem.epsilon)
-        self._shots = 0
 
     def cost(self) -> Cost:
         n_bases = len(self.candidates.balanced_settings())
@@ -57,16 +56,12 @@ class PauliShadow(SingleRound):
         codes, repeats = np.unique(drawn, axis=0, return_counts=True)
         return list(map(Batch, product_settings(codes), repeats.tolist()))
 
-    def observe(self, results: Results) -> None:
-        super().observe(results)
-        self._shots += sum(counts.shots for _, counts in results)
-
     def choice(self) -> int:
         gains = 3.0 ** self.candidates.strings.weights().repeat(self.candidates.n_signs)
         return int((gains * (self.tally.total - self.tally.n / 2)).argmin())
 
     def standing(self) -> tuple[float, None]:
-        return self.proof.excess(self._shots), None
+        return self.proof.excess(self.delivered), None
 
 
 class DenseShadow(ListedStrategy):
@@ -86,7 +81,7 @@ class DenseShadow(ListedStrategy):
 
     def _new_proof(self) -> ShadowProof:
         losses = self.losses
-        return DenseShadowProof(self.size, losses.variance, losses.reach, self.problem.delta)
+        return FixedShadowProof(self.size, losses.variance, losses.reach, self.problem.delta)
 
     @property
     def shots(self) -> int:

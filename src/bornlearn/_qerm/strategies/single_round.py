@@ -22,18 +22,19 @@ class SingleRound(TallyStrategy):
     """One round, cut in proportion if copies are short."""
 
     proof: FixedSampleProof | PauliShadowProof
-    _observed = False
+    #: The shots of the round, once it is over.
+    delivered = 0
 
     def design(self, budget: float, rng: np.random.Generator) -> list[Batch]:
         """The round."""
         raise NotImplementedError
 
     def ask(self, budget: float, rng: np.random.Generator) -> list[Batch]:
-        return [] if self._observed else within(self.design(budget, rng), budget)
+        return [] if self.delivered else within(self.design(budget, rng), budget)
 
     def observe(self, results: Results) -> None:
         super().observe(results)
-        self._observed = True
+        self.delivered += sum(counts.shots for _, counts in results)
 
     def interval(self, index: int) -> Interval:
         return self.proof.interval(self.tally.n[index], self.tally.total[index])
@@ -110,9 +111,8 @@ class Fixed(SingleRound):
         super().__init__(problem, self.partition)
         self.proof = FixedProof(self.size, problem.delta)
         self.checks = "if missing" if problem.noisy else "never"
-        times, most = self.proof.size_for(self.epsilon), self.settings_allowed(np.inf)
-        self._covers = Covers(self.candidates, self.partition, problem.circuits, times, most)
-        self._times = times
+        self._times, most = self.proof.size_for(self.epsilon), self.settings_allowed(np.inf)
+        self._covers = Covers(self.candidates, self.partition, problem.circuits, self._times, most)
         # Counts from one circuit give its interval themselves.
         if problem.noisy and problem.qubit_wise and len(self._cover) == 1:
             self.checks = "never"

@@ -79,8 +79,7 @@ class FixedFit(Strategy):
         return self._fitter.design(size - self._n, rng)
 
     def _test(self, shots: float) -> list[Batch]:
-        assert self._fit is not None
-        return [Batch(self._fit.setting, int(shots), purpose="test")] if shots >= 1 else []
+        return [Batch(self._current.setting, int(shots), purpose="test")] if shots >= 1 else []
 
     def observe(self, results: Results) -> None:
         self._rounds += 1

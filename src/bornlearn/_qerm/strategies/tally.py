@@ -56,13 +56,10 @@ class Tally:
 
         ``rivals`` is sorted.
         """
-        sums, alone = np.zeros((4, n_strata, len(rivals))), np.array([leader])
-        for batch, counts in results:
-            if batch.members is not None and leader not in batch.members:
-                continue
-            own = self._candidates.readout(batch.setting, alone)
+        sums = np.zeros((4, n_strata, len(rivals)))
+        for batch, counts, own in self.informing(leader, results):
             among = rivals if batch.members is None else np.intersect1d(rivals, batch.members)
-            if not len(own.members) or not len(among):
+            if not len(among):
                 continue
             readout = self._candidates.readout(batch.setting, among)
             places = np.searchsorted(rivals, readout.members)
@@ -76,10 +73,12 @@ class Tally:
                 sums[3, stratum, places] += squares
         return sums
 
-    def observations(self, index: int) -> Iterator[tuple[Batch, Counts, Readout]]:
-        """Each setting that informed one candidate, with all its counts and how to read them."""
+    def informing(
+        self, index: int, results: Results | None = None
+    ) -> Iterator[tuple[Batch, Counts, Readout]]:
+        """The batches of ``results``, or so far, that measure a candidate, with their readouts."""
         alone = np.array([index])
-        for batch, counts in self._history.values():
+        for batch, counts in self._history.values() if results is None else results:
             if batch.members is None or index in batch.members:
                 readout = self._candidates.readout(batch.setting, alone)
                 if len(readout.members):
@@ -88,7 +87,7 @@ class Tally:
     def confusion(self, index: int) -> Integers:
         """Counts of (true label, prediction) for one candidate."""
         confusion = np.zeros(self._loss.shape)
-        for _, counts, readout in self.observations(index):
+        for _, counts, readout in self.informing(index):
             chances = readout.chances(0, counts.outcomes)
             np.add.at(confusion, counts.labels, chances * counts.counts[:, None])
         return confusion.round().astype(np.int64)
