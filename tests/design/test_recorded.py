@@ -1,5 +1,7 @@
 """`design` on shots that were taken earlier."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -100,3 +102,25 @@ def test_rivals_are_compared_on_the_same_records():
     found = bl.design(records, rivals=bl.Measurements.local_paulis(6, 2), random_state=0)
     assert (found.against, found.certified) == ("rivals", True)
     assert found.uncovered
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        bl.design,
+        partial(bl.design, error=0.1),
+        partial(bl.design, rivals=bl.Measurements.local_paulis(6, 2)),
+        partial(bl.learn, bl.Measurements.local_paulis(6, 2)),
+        partial(bl.learn, bl.Measurements.all_rules(["X" * 6, "Y" * 6, "Z" * 6])),
+    ],
+)
+def test_work_on_records_tells_its_progress(work):
+    bits, labels, letters = planned(np.random.default_rng(0))
+    records = bl.Records.from_snapshots(bits, labels, basis=letters, states=labels)
+    told = []
+    work(records, progress=lambda *pair: told.append(pair))
+    done, totals = np.transpose(told)
+    assert set(totals) == {records.copies}
+    assert (np.diff(done) >= 0).all()
+    assert (done[0], done[-1]) == (0, records.copies)
+    assert len(set(done)) > 3

@@ -16,6 +16,7 @@ from bornlearn._qerm.design.correlators.sums import Channels, Correlator, channe
 from bornlearn._qerm.predictors.outcome_model import OutcomeModel
 from bornlearn._qerm.predictors.predictor import Predictor
 from bornlearn._qerm.predictors.rules import Rule
+from bornlearn._qerm.records.meter import SILENT, Meter
 from bornlearn._qerm.settings import Setting
 
 # Distinct outcomes times channels. Past this the regression takes a sample, to bound its memory.
@@ -68,7 +69,13 @@ class Fit(NamedTuple):
         return Predictor(name, tuple(labels), self.setting, self.rule, loss, untested)
 
 
-def fit_rule(counts: Counts, setting: Setting, loss: Floats, priors: Floats | None = None) -> Fit:
+def fit_rule(
+    counts: Counts,
+    setting: Setting,
+    loss: Floats,
+    priors: Floats | None = None,
+    meter: Meter = SILENT,
+) -> Fit:
     """Learn a rule. ``priors`` are the labels' chances in use; by default, their shares here."""
     n_labels, n_bits, mixed = len(loss), setting.n_bits, setting.random_bases
     seen = OutcomeModel(_sample(counts, n_bits), n_bits, n_labels)
@@ -81,7 +88,7 @@ def fit_rule(counts: Counts, setting: Setting, loss: Floats, priors: Floats | No
         return Fit(setting, rule, 0, 1.0, 1.0, 1.0)
 
     channels = channels_of(seen.outcomes, n_bits, mixed)
-    model = grow_model(channels, setting.n_qubits if mixed else n_bits, table)
+    model = grow_model(channels, setting.n_qubits if mixed else n_bits, table, meter)
     posterior = model.posterior
     correlators, weights = _plain_weights(model, channels)
     labels, rows, log_chances = posterior.left_out()

@@ -12,6 +12,7 @@ from bornlearn._qerm.loop.audit import LOCAL_NOISE
 from bornlearn._qerm.records.choosing import least_risk_bound
 from bornlearn._qerm.records.holdout import Holdout
 from bornlearn._qerm.records.matching import counts_in
+from bornlearn._qerm.records.meter import Meter
 from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.records.statements import conclude_records
 from bornlearn._qerm.selection import Selection
@@ -25,18 +26,21 @@ _PLENTIFUL = 300
 _FALSE_ALARM = 1e-6
 
 
-def design_from_records(problem: Problem, records: Records, rng: np.random.Generator) -> Selection:
+def design_from_records(
+    problem: Problem, records: Records, rng: np.random.Generator, meter: Meter
+) -> Selection:
     """The rule for the best recorded basis, or for a shadow's bases as they come."""
     has_rivals = not isinstance(problem.candidates, EveryMeasurement)
     if has_rivals:
         listed_rivals(problem)
     shadows = is_shadow(records)
     holdout = Holdout(records, rng, shadows=shadows)
-    fit = fit_records(holdout.training, problem.loss, shadows=shadows)[0]
+    fitting = meter.part(0, 0.5 if has_rivals else 1)
+    fit = fit_records(holdout.training, problem.loss, fitting, shadows=shadows)[0]
     verdict = holdout.verdict(fit.predictor(problem.labels, problem.loss), problem.delta)
     if has_rivals:
         # The interval's upper tail took the other half of delta.
-        least, uncovered = least_risk_bound(problem, records, problem.delta / 2)
+        least, uncovered = least_risk_bound(problem, records, problem.delta / 2, meter.part(0.5, 1))
         verdict = verdict._replace(
             against="rivals",
             epsilon=max(verdict.epsilon - least, 0.0),
@@ -67,21 +71,22 @@ def _own_bases(records: Records) -> bool:
     return bool((2 * shots[:, alone].sum(axis=1) > shots.sum(axis=1)).all())
 
 
-def fit_records(training: Records, loss: Floats, *, shadows: bool) -> list[Fit]:
+def fit_records(training: Records, loss: Floats, meter: Meter, *, shadows: bool) -> list[Fit]:
     """One rule for all bases; or a rule for each, the most promising first."""
     if shadows:
         _check_drawn_alike(training)
         setting = ShadowSetting(training.n_qubits)
-        return [fit_rule(counts_in(training, setting), setting, loss, training.priors)]
+        return [fit_rule(counts_in(training, setting), setting, loss, training.priors, meter)]
     order = np.argsort(training.row_bases, kind="stable")
     by_basis = np.split(order, np.bincount(training.row_bases).cumsum())[:-1]
     present = np.bincount(training.row_states, minlength=len(training.states)) > 0
     weights = training.weight_of_a_state[training.state_labels] * present
     fits = []
-    for basis, rows in zip(product_settings(training.bases.codes()), by_basis, strict=True):
+    bases = product_settings(training.bases.codes())
+    for (basis, part), rows in zip(meter.steps(bases), by_basis, strict=True):
         counts = training.rows.take(rows)
         if np.bincount(counts.labels, minlength=len(loss))[training.priors > 0].all():
-            fit = fit_rule(counts, basis, loss, training.priors)
+            fit = fit_rule(counts, basis, loss, training.priors, part)
             # The interval will allow the worst for a state that this basis never measured.
             missed = weights.sum() - weights[np.unique(training.row_states[rows])].sum()
             fits.append(fit._replace(score=fit.score + missed * np.ptp(loss)))

@@ -17,6 +17,7 @@ from bornlearn._qerm.loop.planning import pose_problem
 from bornlearn._qerm.loop.runner import run
 from bornlearn._qerm.measurements import Measurements, check_candidates
 from bornlearn._qerm.records.choosing import choose_from_records
+from bornlearn._qerm.records.meter import Meter
 from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.selection import Selection
 from bornlearn._qerm.sources.base import Source
@@ -226,15 +227,15 @@ def _from_records(
             raise ValueError(f"{name} must be left out for records, which send nothing to run")
     if problem.together == 2:
         raise ValueError("together must be 1 for records, whose shots are of single copies")
-    report = progress or (lambda *_: None)
-    report(0, records.copies)
+    meter = Meter(progress, records.copies)
+    meter.tell(0)
     if problem.error is not None:
-        found = stopping_from_records(problem, records, make_rng(random_state))
+        found = stopping_from_records(problem, records, make_rng(random_state), meter)
     elif strategy == "design":
-        found = design_from_records(problem, records, make_rng(random_state))
+        found = design_from_records(problem, records, make_rng(random_state), meter)
     else:
-        found = choose_from_records(problem, records)
-    report(records.copies, records.copies)
+        found = choose_from_records(problem, records, meter)
+    meter.tell(1)
     return found
 
 

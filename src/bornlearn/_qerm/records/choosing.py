@@ -19,6 +19,7 @@ from bornlearn._qerm.predictors.outcome_model import OutcomeModel
 from bornlearn._qerm.predictors.predictor import Predictor, Witness
 from bornlearn._qerm.predictors.rules import CheapestRule
 from bornlearn._qerm.records.matching import counts_in
+from bornlearn._qerm.records.meter import Meter
 from bornlearn._qerm.records.predictions import Predictions, predictions_of
 from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.records.sampling import seeded_by
@@ -49,12 +50,12 @@ class _Choice(NamedTuple):
     assumptions: tuple[str, ...] = ()
 
 
-def choose_from_records(problem: Problem, records: Records) -> Selection:
+def choose_from_records(problem: Problem, records: Records, meter: Meter) -> Selection:
     """The candidate that is surest to do well, and the epsilon that follows."""
     if isinstance(problem.candidates, Listed):
-        choice = _among_listed(problem.candidates, problem, records)
+        choice = _among_listed(problem.candidates, problem, records, meter)
     elif isinstance(problem.candidates, AllRules):
-        choice = _among_rules(problem.candidates, problem, records)
+        choice = _among_rules(problem.candidates, problem, records, meter)
     else:
         raise ValueError(
             "records cannot certify all POVMs, whose best member they never ran; learn over Pauli "
@@ -80,10 +81,12 @@ def choose_from_records(problem: Problem, records: Records) -> Selection:
     return conclude_records(problem, records, "records", verdict)
 
 
-def least_risk_bound(problem: Problem, records: Records, alpha: float) -> tuple[float, Integers]:
+def least_risk_bound(
+    problem: Problem, records: Records, alpha: float, meter: Meter
+) -> tuple[float, Integers]:
     """A bound below the best covered candidate's risk, but for ``alpha``; and those not covered."""
     assert isinstance(problem.candidates, Listed)
-    _, bounds, _, uncovered = _score_listed(problem.candidates, problem.loss, records, alpha)
+    _, bounds, _, uncovered = _score_listed(problem.candidates, problem.loss, records, alpha, meter)
     return float(bounds.lowers(-log(bounds.delta)).min()), uncovered
 
 
@@ -99,10 +102,10 @@ def _coverage(spread: Spread, records: Records) -> tuple[Integers, Integers]:
 
 
 def _score_listed(
-    candidates: Listed, loss: Floats, records: Records, delta: float
+    candidates: Listed, loss: Floats, records: Records, delta: float, meter: Meter
 ) -> tuple[Predictions, RiskBounds, Integers, Integers]:
     """The predictions, bounds for the covered candidates, those candidates, and the others."""
-    seen = predictions_of(candidates, records)
+    seen = predictions_of(candidates, records, meter)
     covered, uncovered = _coverage(seen.spread, records)
     if len(uncovered) and seen.constant[covered].all():
         raise ValueError(
@@ -114,9 +117,11 @@ def _score_listed(
     return seen, bounds, covered, uncovered
 
 
-def _among_listed(candidates: Listed, problem: Problem, records: Records) -> _Choice:
+def _among_listed(candidates: Listed, problem: Problem, records: Records, meter: Meter) -> _Choice:
     loss = problem.loss
-    seen, bounds, covered, uncovered = _score_listed(candidates, loss, records, problem.delta)
+    seen, bounds, covered, uncovered = _score_listed(
+        candidates, loss, records, problem.delta, meter
+    )
     log_size, one_tail = log(len(covered)), log(2 / bounds.delta)
     scores = bounds.estimates + bounds.doubts(log_size + one_tail)
     ranked = np.argsort(scores, kind="stable")[:LEADERS_KEPT].tolist()
@@ -189,10 +194,10 @@ class _Basis:
         return float(self._records.priors @ (lost / table.sum(axis=0).clip(1)))
 
 
-def _among_rules(candidates: AllRules, problem: Problem, records: Records) -> _Choice:
+def _among_rules(candidates: AllRules, problem: Problem, records: Records, meter: Meter) -> _Choice:
     loss, settings = problem.loss, candidates.settings
     spread, measured = Spread.empty(len(settings), len(loss)), {}
-    for place, setting in enumerate(settings):
+    for place, (setting, _) in enumerate(meter.part(0, 0.5).steps(settings)):
         counts = counts_in(records, setting) if setting.basis else records.rows.take(slice(0))
         if counts.shots:
             measured[place] = _Basis(records, counts, loss)
@@ -210,7 +215,7 @@ def _among_rules(candidates: AllRules, problem: Problem, records: Records) -> _C
     scores = floors.estimates + doubts
     if doubts[scores.argmin()] > problem.epsilon and len(bases) > 1:
         # The rules are too many for these shots: each basis has one that flatters it.
-        scores = np.array([basis.cross_validated() for basis in bases])
+        scores = np.array([basis.cross_validated() for basis, _ in meter.part(0.5, 1).steps(bases)])
         scores += floors.doubts(log(len(bases)) + one_tail)
     order = np.argsort(scores, kind="stable")
     ranked = order[:LEADERS_KEPT].tolist()

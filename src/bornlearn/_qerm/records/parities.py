@@ -8,22 +8,31 @@ from bornlearn._arrays import Floats, Integers, Words
 from bornlearn._kernels import kernel, step
 from bornlearn._physics.bits import popcount
 from bornlearn._physics.pauli.strings import Paulis, pack_bits
+from bornlearn._qerm.records.meter import Meter
+
+_STEPS = 100
 
 
 def tally_parities(
-    strings: Paulis, bases: Paulis, starts: Integers, rows: Any, odd_shares: Floats, spread: Any
-) -> None:
-    """Add each state's share of odd parities, for each string, to its label's.
+    strings: Paulis, bases: Paulis, starts: Integers, rows: Any, spread: Any, meter: Meter
+) -> Floats:
+    """For each string and label, its states' shares of odd parities, added up.
 
     A block holds the rows of one state in one basis, and a state's blocks follow each other. Block
-    b is in basis b and begins at ``starts[b]``. ``rows`` and ``spread`` are the fields of `Counts`
-    and `Spread`.
+    b is in basis b and begins at ``starts[b]``. ``rows`` are `Counts`, and ``spread`` is an empty
+    `Spread`, which is filled in.
     """
     codes = bases.codes().T
     # A bit for each block says whether its basis reads a letter on a qubit. All read the identity.
     reads = [np.ones_like(codes), *(codes == letter for letter in (1, 2, 3))]
     readers = np.array([pack_bits(each) for each in reads])
-    _tally(strings.x, strings.z, readers, starts, rows, odd_shares, spread)
+    odd = np.zeros((len(strings.x), 2))
+    size = -(-len(odd) // _STEPS)
+    for first, _ in meter.steps(range(0, len(odd), size)):
+        part = slice(first, first + size)
+        x, z, totals = strings.x[part], strings.z[part], tuple(each[part] for each in spread)
+        _tally(x, z, readers, starts, tuple(rows), odd[part], totals)
+    return odd
 
 
 @step

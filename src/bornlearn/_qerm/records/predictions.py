@@ -22,6 +22,7 @@ from bornlearn._qerm.candidates.readouts import TableReadout
 from bornlearn._qerm.counts import Counts
 from bornlearn._qerm.predictors.rules import Rule, bits_read_by
 from bornlearn._qerm.records.matching import matching
+from bornlearn._qerm.records.meter import Meter
 from bornlearn._qerm.records.parities import tally_parities
 from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.records.strata import Spread, shots_by_state
@@ -48,31 +49,31 @@ class Predictions(NamedTuple):
     slack: float = 0.0
 
 
-def predictions_of(candidates: Listed, records: Records) -> Predictions:
+def predictions_of(candidates: Listed, records: Records, meter: Meter) -> Predictions:
     """Score a listed class on records."""
     if isinstance(candidates, PauliClass):
-        return _of_paulis(candidates, records)
+        return _of_paulis(candidates, records, meter)
     if isinstance(candidates, TableClass):
         if all(setting.basis for setting in candidates.settings):
-            return _of_patterns(candidates, list(_table_patterns(candidates)), records, 0.0)
+            return _of_patterns(candidates, list(_table_patterns(candidates)), records, 0.0, meter)
         entries = len(candidates) * candidates.n_labels * candidates.tables.shape[1] ** 2
         what = "the number of entries in the circuits' effects"
         check_limit(what, entries, MAX_POVM_ENTRIES, "give records Pauli strings or all_rules")
         candidates = candidates.as_povms()
     assert isinstance(candidates, PovmClass)
     patterns, slack = _povm_patterns(candidates)
-    return _of_patterns(candidates, patterns, records, slack)
+    return _of_patterns(candidates, patterns, records, slack, meter)
 
 
-def _of_paulis(candidates: PauliClass, records: Records) -> Predictions:
+def _of_paulis(candidates: PauliClass, records: Records, meter: Meter) -> Predictions:
     strings, n_signs, keys = candidates.strings, candidates.n_signs, records.row_blocks
     order = np.argsort(keys, kind="stable")
     firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
     what = "the number of Pauli strings times the number of bases"
     check_limit(what, strings.x.size * len(firsts), MAX_RECORD_CHECKS, "use a lower weight")
     rows, bases = records.rows.take(order), records.bases.take(records.row_bases[order[firsts]])
-    odd, spread = np.zeros((len(strings.x), 2)), Spread.empty(len(strings.x), 2)
-    tally_parities(strings, bases, np.append(firsts, len(order)), tuple(rows), odd, tuple(spread))
+    spread = Spread.empty(len(strings.x), 2)
+    odd = tally_parities(strings, bases, np.append(firsts, len(order)), rows, spread, meter)
     chances = np.stack([spread.states - odd, odd], axis=2)
     chances[strings.negative] = chances[strings.negative, :, ::-1]
     both = np.stack([chances, chances[:, :, ::-1]][:n_signs], axis=1).reshape(-1, 2, 2)
@@ -99,12 +100,12 @@ class _Pattern(NamedTuple):
 
 
 def _of_patterns(
-    candidates: Listed, patterns: list[_Pattern], records: Records, slack: float
+    candidates: Listed, patterns: list[_Pattern], records: Records, slack: float, meter: Meter
 ) -> Predictions:
     n_labels = len(records.labels)
     chances = np.zeros((len(candidates), n_labels, n_labels))
     spread, constant = Spread.empty(len(candidates), n_labels), np.zeros(len(candidates), bool)
-    for pattern in patterns:
+    for pattern, _ in meter.steps(patterns):
         readout, counts = pattern.readout, pattern.counts_in(records)
         constant[readout.members] = not pattern.x | pattern.z
         shots = shots_by_state(records, counts.states, counts.counts)

@@ -10,6 +10,7 @@ from bornlearn._qerm.design.recorded import fit_records, is_shadow
 from bornlearn._qerm.predictors.predictor import Predictor
 from bornlearn._qerm.records.holdout import Holdout, split_shots
 from bornlearn._qerm.records.matching import counts_in
+from bornlearn._qerm.records.meter import Meter
 from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.records.statements import conclude_records
 from bornlearn._qerm.records.strata import shots_by_state
@@ -23,7 +24,7 @@ _USABLE_SHARE = 0.3
 
 
 def stopping_from_records(
-    problem: Problem, records: Records, rng: np.random.Generator
+    problem: Problem, records: Records, rng: np.random.Generator, meter: Meter
 ) -> Selection:
     """A rule and when to stop, with the error of both on runs of held-out shots."""
     assert problem.error is not None
@@ -36,11 +37,12 @@ def stopping_from_records(
     holdout = Holdout(records, rng, _TRIAL_SHARE, shadows=shadows)
     shares = np.full(len(records.states), _TUNING_SHARE)
     fitting, tuning = split_shots(holdout.training, shares, rng)
-    champion, *others = fit_records(fitting, problem.loss, shadows=shadows)
+    champion, *others = fit_records(fitting, problem.loss, meter.part(0, 0.5), shadows=shadows)
     weights = records.weight_of_a_state[records.state_labels]
     tried: list[tuple[Predictor, Rehearsal, float]] = []
     # The best basis for one copy need not be the best for many.
-    for fit in [champion, *(each for each in others if is_uniform(each.setting))]:
+    contenders = [champion, *(each for each in others if is_uniform(each.setting))]
+    for fit, _ in meter.part(0.5, 0.9).steps(contenders):
         predictor = fit.predictor(problem.labels, problem.loss)
         # How many shots the trial has of each state says nothing of their outcomes.
         trial = counts_in(holdout.testing, fit.setting)

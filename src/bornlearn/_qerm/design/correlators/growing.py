@@ -10,6 +10,7 @@ from bornlearn._qerm.design.correlators.dictionary import Dictionary
 from bornlearn._qerm.design.correlators.forecast import Forecast
 from bornlearn._qerm.design.correlators.regression import Posterior
 from bornlearn._qerm.design.correlators.sums import Channels, Columns, Correlator
+from bornlearn._qerm.records.meter import Meter
 
 _MOST_PASSES, _MOST_SWAPS = 16, 4
 _SHORTLIST = 40
@@ -76,24 +77,24 @@ class Model(NamedTuple):
         return Model(posterior, correlators, self.prices[groups])
 
 
-def grow_model(channels: Channels, n_sites: int, table: Floats) -> Model:
+def grow_model(channels: Channels, n_sites: int, table: Floats, meter: Meter) -> Model:
     """The best model found for counts of shape (labels, rows)."""
     dictionary = Dictionary(channels, n_sites, table.sum(axis=0))
     start = regression.contrasts(len(table)) @ np.log(table.sum(axis=1) + 0.5)
     precisions = np.array([regression.INTERCEPT_PRECISION])
     ones, group = np.ones((1, table.shape[1])), np.zeros(1, np.int64)
     flat = Model(regression.fit(table, ones, group, precisions, start[:, None]), [], np.zeros(1))
-    model = _polished(_grown(flat, dictionary), dictionary)
+    model = _polished(_grown(flat, dictionary, meter), dictionary)
     price = _FIRST_PRICE if table.sum() >= _SHOTS_TO_BE_STRICT else 0
     return model if model.merit > flat.merit + price else flat
 
 
-def _grown(model: Model, dictionary: Dictionary) -> Model:
+def _grown(model: Model, dictionary: Dictionary, meter: Meter) -> Model:
     """Add what is forecast to pay, twice as much each time that it does."""
     most_columns = min(_MOST_COLUMNS, int(np.sqrt(_CURVATURE_WORK / len(dictionary.shots))))
     families, pace = list(dictionary.families), 1
     slack = regression.slack(len(model.posterior.table))
-    for _ in range(_MOST_PASSES):
+    for _ in meter.steps(range(_MOST_PASSES)):
         room = most_columns - len(model.correlators)
         forecast = Forecast(model.posterior)
         new, gain = _best_columns(model, forecast, dictionary, min(pace, room))
