@@ -5,6 +5,7 @@ import pytest
 import stim
 
 import bornlearn as bl
+from bornlearn._qerm.design import fitting
 from tests.design import hard
 
 
@@ -125,3 +126,14 @@ def test_a_folder_resumes_in_every_phase_as_if_unbroken(name, tmp_path):
 def test_bad_arguments_are_refused(chain, call, message):
     with pytest.raises(ValueError, match=message):
         call(chain)
+
+
+def test_practice_buys_no_shots_that_a_fit_would_leave_out(monkeypatch):
+    circuits = [
+        stim.Circuit(f"X_ERROR({p}) " + " ".join(map(str, range(30)))) for p in (0.45, 0.55)
+    ]
+    source = bl.Ensemble.from_circuits(circuits, [0, 1])
+    options = {"max_copies": 40_000, "epsilon": 0.01, "max_settings": 2}
+    monkeypatch.setattr(fitting, "_MOST_ROWS", 3000)
+    found = bl.design(source, random_state=0, **options)
+    assert found.history[-2].copies < 4000

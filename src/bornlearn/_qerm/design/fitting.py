@@ -46,6 +46,8 @@ class Fit(NamedTuple):
         The risk, steadied by how sure the rule was. Settings are compared by it.
     excess : float
         About how much risk endless further shots of this setting would remove.
+    useful_shots : float
+        Of more shots than about so many, a fit would take only a sample.
     """
 
     setting: Setting
@@ -55,6 +57,7 @@ class Fit(NamedTuple):
     score: float
     excess: float = 0.0
     left_out: LeftOut | None = None
+    useful_shots: float = np.inf
 
     @property
     def is_constant(self) -> bool:
@@ -106,7 +109,8 @@ def fit_rule(
     freedom = (n_labels - 1) * posterior.freedom.sum()
     # Each free weight costs about a quarter of a shot's loss, and one more may be undiscovered.
     excess = np.ptp(loss) * (freedom + 1) / (4 * totals.sum())
-    return Fit(setting, rule, counts.shots, risk, score, float(excess), left_out)
+    useful = _most_rows(n_bits) * counts.shots / len(counts.counts)
+    return Fit(setting, rule, counts.shots, risk, score, float(excess), left_out, useful)
 
 
 def _plain_weights(model: Model, channels: Channels) -> tuple[tuple[Correlator, ...], Floats]:
@@ -126,10 +130,15 @@ def _plain_weights(model: Model, channels: Channels) -> tuple[tuple[Correlator, 
     return tuple(correlator for correlator, _, _ in ordered), stacked
 
 
+def _most_rows(n_bits: int) -> float:
+    most = min(_MOST_ROWS, _MOST_ENTRIES // n_bits)
+    return most if 2**n_bits > most else np.inf
+
+
 def _sample(counts: Counts, n_bits: int) -> Counts:
     """The counts, or a fair sample of their shots if their outcomes are too many to hold."""
-    most = min(_MOST_ROWS, _MOST_ENTRIES // n_bits)
-    if min(len(counts.counts), 2**n_bits) <= most:
+    most = _most_rows(n_bits)
+    if len(counts.counts) <= most:
         return counts
     kept = np.random.default_rng(0).binomial(counts.counts, most / len(counts.counts))
     if np.count_nonzero(kept) > 2 * most:

@@ -37,12 +37,15 @@ def train(training: Training) -> Stage[Fit]:
 def practise(training: Training, fit: Fit) -> Stage[Fit]:
     """Measure one setting until more shots would hardly improve its rule."""
     while fit.excess > training.tolerance and not training.flawless(fit):
+        if fit.useful_shots < 1.2 * fit.shots:
+            break
         enough = ceil(1.2 * fit.shots * fit.excess / training.tolerance)
         if training.rounds_left > 1:
             enough = min(enough, fit.shots * _growth(training))
         else:
             # A rule grows with its shots, so a last chance aims beyond today's estimate.
             enough *= 2
+        enough = int(min(enough, fit.useful_shots))
         if not (yield from training.measure([(fit.setting, enough - fit.shots)])):
             break
         earlier, fit = fit, training.fit(fit.setting)

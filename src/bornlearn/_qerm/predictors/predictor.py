@@ -221,7 +221,8 @@ class Predictor:
         copies : int, optional
             Copies of each simulated state. The default is what was certified: one shot, or the
             stopping rule, for which this is a cap. More are combined by their likelihoods in
-            training, which `evaluate` can score.
+            training, which `evaluate` can score if they are all of one basis. A rule that was
+            chosen among several bases measures them in turn.
         """
         return label_array(self.labels)[self.read(states, copies, random_state).decisions]
 
