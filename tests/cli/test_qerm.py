@@ -98,3 +98,13 @@ def test_plan_refuses_candidates_of_another_width(command, states):
     ran = command("plan", states, "--candidates", "rules:XXZ")
     assert ran.code == 2
     assert "the source's 2 qubits, got 3" in ran.err
+
+
+def test_plan_says_what_lab_start_would_refuse(command, tmp_path):
+    terms = "--qubits", 12, "--candidates", "paulis:3", "--strategy", "naive"
+    refusal = json.loads(command("plan", *terms, "--qubit-wise", "--json").out)["refusal"]
+    assert refusal in command("lab", "start", tmp_path / "run", "--labels", "a,b", *terms).err
+    assert refusal in command("plan", *terms, "--qubit-wise").out
+    accepted = command("plan", *terms, "--qubit-wise", "--max-settings", 20_000, "--json")
+    assert json.loads(accepted.out)["refusal"] is None
+    assert "--qubit-wise plans for a device" in command("plan", "--qubits", 2).out

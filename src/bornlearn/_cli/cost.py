@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bornlearn._cli.console import JsonOption, note, progress, say, say_json
-from bornlearn._cli.table_options import DropOption, KeepOption, reads_tables
+from bornlearn._cli.table_options import DropOption, KeepOption, LabelOption, reads_tables
 from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
 
 
@@ -16,9 +16,7 @@ def cost(
     table: Annotated[
         Path | None, typer.Argument(help="Labelled rows; or give --rows and --features.")
     ] = None,
-    label: Annotated[
-        str | None, typer.Option(help="The label's column, by name or number from 1.")
-    ] = None,
+    label: LabelOption = None,
     covariance: Annotated[
         str | None, typer.Option(help="For a table: within (the default), total or paper.")
     ] = None,

@@ -8,7 +8,7 @@ import typer
 
 from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, say_json, say_table
 from bornlearn._cli.outputs import ReportOption, check_outputs, reporting
-from bornlearn._cli.table_options import DropOption, KeepOption, reads_tables
+from bornlearn._cli.table_options import DropOption, KeepOption, LabelOption, reads_tables
 from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
 
 if TYPE_CHECKING:
@@ -21,9 +21,7 @@ _CONFUSION_CLASSES = 1_000
 @reads_tables
 def knn(
     table: Annotated[Path, typer.Argument(help="Labelled rows: CSV, TSV, text or xlsx.")],
-    label: Annotated[
-        str | None, typer.Option(help="The label's column, by name or number from 1.")
-    ] = None,
+    label: LabelOption = None,
     predict: Annotated[
         Path | None, typer.Option(help="Label this table's rows instead of cross-validating.")
     ] = None,
@@ -117,27 +115,16 @@ def knn(
     if as_json:
         say_json(summary)
     if report is not None:
-        with reporting(report) as save:
+        facts = {"Data": table, "Label": data.label_name, "New rows": predict}
+        with reporting(report, facts, data.notes) as save:
             from bornlearn._report.knn.comparison import Comparison, compare_sample
             from bornlearn._report.knn.part import knn_part
 
-            facts = {"Data": table, "Label": data.label_name, "New rows": predict}
             if new is None:
-                comparison = Comparison(model, data.X, result, seed, data.groups)
-                save(knn_part(comparison, facts=facts, notes=data.notes))
+                save(knn_part(Comparison(model, data.X, result, seed, data.groups)))
             else:
-                sample = compare_sample(
-                    model, data.X, data.y, folds=folds, groups=data.groups, seed=seed
-                )
-                save(
-                    knn_part(
-                        sample,
-                        table_rows=len(data.X),
-                        predictions=labels,
-                        facts=facts,
-                        notes=data.notes,
-                    )
-                )
+                sample = compare_sample(model, data.X, data.y, folds, data.groups, seed)
+                save(knn_part(sample, table_rows=len(data.X), predictions=labels))
 
 
 def _neighbors(text: str) -> int | str:

@@ -8,24 +8,17 @@ import typer
 from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, say_json, say_table
 from bornlearn._cli.outputs import ReportOption, check_outputs, reporting
 from bornlearn._cli.qerm_options import (
-    CandidatesOption,
-    DeltaOption,
-    DepthOption,
-    EpsilonOption,
-    ErrorOption,
+    ACCURACY,
+    DESIGN,
+    LIMITS,
     MaxCopiesOption,
-    MaxRoundsOption,
-    MaxSettingsOption,
-    MinShotsOption,
-    RivalsOption,
+    Method,
     SaveOption,
-    StrategyOption,
-    TogetherOption,
     default_class,
     parse_priors,
-    settle_method,
     split_labels,
     summarise,
+    takes_method,
 )
 from bornlearn._cli.table_options import reads_tables
 from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
@@ -47,16 +40,13 @@ _ROWS_SHOWN = 20
 
 
 @lab.command()
+@takes_method
 def start(
     folder: FolderArgument,
     labels: Annotated[
         str, typer.Option("--labels", "--classes", help="The labels that can occur, as A,B.")
     ],
-    candidates: CandidatesOption = None,
-    rivals: RivalsOption = None,
-    depth: DepthOption = None,
-    error: ErrorOption = None,
-    together: TogetherOption = 1,
+    method: Method,
     qubits: Annotated[int | None, typer.Option(min=1, help="The width of a state.")] = None,
     priors: Annotated[
         str | None,
@@ -69,13 +59,7 @@ def start(
         str | None,
         typer.Option(help="Where a label has several states, name them: a1=A,a2=A,b1=B."),
     ] = None,
-    epsilon: EpsilonOption = 0.05,
-    delta: DeltaOption = 0.05,
-    strategy: StrategyOption = "auto",
     max_copies: MaxCopiesOption = None,
-    max_rounds: MaxRoundsOption = None,
-    max_settings: MaxSettingsOption = None,
-    min_shots: MinShotsOption = None,
     qubit_wise: Annotated[
         bool,
         typer.Option(
@@ -94,7 +78,7 @@ def start(
     names = split_labels(labels) or []
     if "" in names or len(set(names)) < len(names):
         raise ValueError(f"--labels must be distinct and not empty, as in A,B, got {labels!r}")
-    candidates, strategy = settle_method(candidates, rivals, strategy)
+    candidates, strategy = method.candidates, method.strategy
     if candidates is None and qubits is None:
         raise ValueError("give --qubits, or a file of candidates with --candidates")
     if candidates is None and qubits is not None and strategy != "design":
@@ -104,22 +88,14 @@ def start(
         experiment = Experiment(
             None if candidates is None else read_candidates(candidates, qubits, note),
             n_qubits=qubits,
-            depth=depth,
-            error=error,
-            together=together,
             labels=names,
-            epsilon=epsilon,
-            delta=delta,
-            strategy=strategy,
             max_copies=max_copies,
-            max_rounds=max_rounds,
-            max_settings=max_settings,
-            min_shots=min_shots,
             priors=priors if priors == OBSERVED else parse_priors(priors, names),
             states=_parse_states(states),
             qubit_wise=qubit_wise,
             folder=folder,
             random_state=seed,
+            **method.arguments("strategy", *ACCURACY, *DESIGN, *LIMITS),
         )
         experiment.ask()
     if not as_json:
@@ -245,10 +221,10 @@ def status(
         experiment.selection.save(output)
     _show(experiment, folder, as_json)
     if report is not None:
-        with reporting(report) as save:
+        with reporting(report, {"Folder": folder}) as save:
             from bornlearn._report.qerm.part import experiment_part
 
-            save(experiment_part(experiment, {"Folder": folder}))
+            save(experiment_part(experiment))
 
 
 def _parse_states(text: str | None) -> dict[str, str] | None:

@@ -10,24 +10,17 @@ from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, 
 from bornlearn._cli.data import read_data
 from bornlearn._cli.outputs import ReportOption, check_outputs, reporting
 from bornlearn._cli.qerm_options import (
-    CandidatesOption,
+    ACCURACY,
+    DESIGN,
+    LIMITS,
     ClassesOption,
-    DeltaOption,
-    DepthOption,
-    EpsilonOption,
-    ErrorOption,
     MaxCopiesOption,
-    MaxRoundsOption,
-    MaxSettingsOption,
-    MinShotsOption,
+    Method,
     PriorsOption,
-    RivalsOption,
     SaveOption,
-    StrategyOption,
-    TogetherOption,
     default_class,
-    settle_method,
     summarise,
+    takes_method,
 )
 from bornlearn._cli.table_options import BasisOption, reads_tables
 from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
@@ -37,6 +30,7 @@ if TYPE_CHECKING:
 
 
 @reads_tables
+@takes_method
 def learn(
     data: Annotated[
         Path,
@@ -44,19 +38,9 @@ def learn(
             help="A folder of circuits with labels.csv, an .npz of states, counts or snapshots."
         ),
     ],
-    candidates: CandidatesOption = None,
-    rivals: RivalsOption = None,
-    depth: DepthOption = None,
-    error: ErrorOption = None,
-    together: TogetherOption = 1,
+    method: Method,
     classes: ClassesOption = None,
-    epsilon: EpsilonOption = 0.05,
-    delta: DeltaOption = 0.05,
-    strategy: StrategyOption = "auto",
     max_copies: MaxCopiesOption = None,
-    max_rounds: MaxRoundsOption = None,
-    max_settings: MaxSettingsOption = None,
-    min_shots: MinShotsOption = None,
     qubit_wise: Annotated[
         bool, typer.Option("--qubit-wise", help="Measure in product bases only.")
     ] = False,
@@ -82,16 +66,10 @@ def learn(
     from bornlearn._qerm.loop.journal.store import FILE_NAME
     from bornlearn._report.qerm.baselines import best_rival, truth_of
 
-    candidates, strategy = settle_method(candidates, rivals, strategy)
-    if depth is not None and strategy != "design":
-        raise ValueError("--depth limits a designed measurement; leave out --candidates")
-    if (error is not None or together > 1) and (candidates is not None or strategy != "design"):
-        raise ValueError(
-            "--error and --together are for a design, without --candidates or --rivals"
-        )
-    if together > 1 and qubit_wise:
+    candidates, strategy = method.candidates, method.strategy
+    if method.together > 1 and qubit_wise:
         raise ValueError("--qubit-wise allows no two-qubit gates, which --together 2 needs")
-    if depth and qubit_wise:
+    if method.depth and qubit_wise:
         raise ValueError("--qubit-wise allows no two-qubit gates, so --depth must be 0")
     read = read_data(data, "learn", options, classes=classes, basis=basis, priors=priors)
     source, notes, recorded = read.source(), read.notes, read.records is not None
@@ -109,25 +87,14 @@ def learn(
     if candidates is not None:
         chosen = read_candidates(candidates, source.n_qubits, notes.append)
     with progress("Learning" if recorded else "Measuring") as update:
-        shared: dict[str, Any] = {
-            "epsilon": epsilon,
-            "delta": delta,
-            "max_copies": max_copies,
-            "max_rounds": max_rounds,
-            "max_settings": max_settings,
-            "min_shots": min_shots,
-            "folder": folder,
-            "random_state": seed,
-            "progress": update,
-        }
+        shared = method.arguments(*ACCURACY, *LIMITS)
+        shared |= {"max_copies": max_copies, "folder": folder, "random_state": seed}
         if chosen is None or strategy == "design":
-            depth = 0 if qubit_wise else depth
-            found = learning.design(
-                source, rivals=chosen, depth=depth, error=error, together=together, **shared
-            )
+            shared |= method.arguments(*DESIGN) | ({"depth": 0} if qubit_wise else {})
+            found = learning.design(source, rivals=chosen, progress=update, **shared)
         else:
-            product = qubit_wise or None
-            found = learning.learn(chosen, source, strategy=strategy, qubit_wise=product, **shared)
+            shared |= {"strategy": strategy, "qubit_wise": qubit_wise or None}
+            found = learning.learn(chosen, source, progress=update, **shared)
     if output is not None:
         found.save(output)
     note(*notes)
@@ -135,7 +102,8 @@ def learn(
     truth = cache(lambda: truth_of(found, source))
     rival = cache(lambda: best_rival(found, source, chosen))
     if as_json:
-        say_json(summarise(found) | {"candidates": candidates}, lambda: _truth_keys(truth()))
+        result = summarise(found) | {"candidates": candidates, "chance": found.baseline}
+        say_json(result, lambda: _truth_keys(truth()))
     else:
         say(f"{found}\n\n{found.predictor.explain()}" if found.strategy == "design" else found)
         with progress("Working out the true risks"):
@@ -144,24 +112,17 @@ def learn(
     if report is not None:
         unseeded = f"none; {'the records hold' if recorded else 'the folder keeps'} every count"
         role = "Rivals" if strategy == "design" else "Candidates"
-        with reporting(report) as save:
+        shown = seed if seeded and seed is not None else unseeded
+        facts = {"Data": data, role: candidates, "Most copies": max_copies}
+        with reporting(report, facts, notes) as save:
             from bornlearn._report.qerm.part import qerm_part
 
-            part = qerm_part(
-                found,
-                chosen,
-                truth()._replace(best_rival=rival()),
-                seed=seed if seeded and seed is not None else unseeded,
-                qubit_wise=qubit_wise or None,
-                facts={"Data": data, role: candidates, "Most copies": max_copies},
-                notes=notes,
-            )
-            save(part)
+            known = truth()._replace(best_rival=rival())
+            save(qerm_part(found, chosen, known, seed=shown, qubit_wise=qubit_wise or None))
 
 
 def _truth_keys(truth: "Truth") -> dict[str, Any]:
-    own = {"risk": truth.risk, "risk_error": truth.risk_error}
-    return own | {"helstrom_limit": truth.limit, "chance": truth.chance}
+    return {"risk": truth.risk, "risk_error": truth.risk_error, "helstrom_limit": truth.limit}
 
 
 def _print_truth(truth: "Truth") -> None:

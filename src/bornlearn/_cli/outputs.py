@@ -1,7 +1,7 @@
 """The files that a command writes. Matplotlib and Jinja2 load only when one is a report."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -33,10 +33,12 @@ def check_outputs(files: Sequence["FilePath | None"], *outputs: Path | None) -> 
 
 
 @contextmanager
-def reporting(path: Path) -> Iterator[Callable[["Part"], None]]:
+def reporting(
+    path: Path, facts: Mapping[str, object], notes: Sequence[str] = ()
+) -> Iterator[Callable[["Part"], None]]:
     """Yield ``save(part)``. The block shows progress, since making a part is most of the work."""
     with progress("Drawing the report"):
         from bornlearn._report.page import render
 
-        yield lambda part: render(part).save(path)
+        yield lambda part: render(part._replace(facts=facts, notes=notes)).save(path)
     note(f"Wrote the report to {path}.")

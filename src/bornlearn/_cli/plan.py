@@ -9,20 +9,13 @@ import typer
 
 from bornlearn._cli.console import JsonOption, note, progress, say, say_json, say_table
 from bornlearn._cli.qerm_options import (
-    CandidatesOption,
+    ACCURACY,
+    DESIGN,
+    LIMITS,
     ClassesOption,
-    DeltaOption,
-    DepthOption,
-    EpsilonOption,
-    ErrorOption,
-    MaxRoundsOption,
-    MaxSettingsOption,
-    MinShotsOption,
-    RivalsOption,
-    StrategyOption,
-    TogetherOption,
-    settle_method,
+    Method,
     split_labels,
+    takes_method,
 )
 
 if TYPE_CHECKING:
@@ -36,24 +29,16 @@ _COLUMNS = {
 }
 
 
+@takes_method
 def plan(
     data: Annotated[
         Path | None,
         typer.Argument(help="A folder of circuits with labels.csv, or an .npz of states."),
     ] = None,
-    candidates: CandidatesOption = None,
-    rivals: RivalsOption = None,
-    depth: DepthOption = None,
-    error: ErrorOption = None,
-    together: TogetherOption = 1,
+    *,
+    method: Method,
     qubits: Annotated[int | None, typer.Option(min=1, help="The width, without data.")] = None,
     classes: ClassesOption = None,
-    epsilon: EpsilonOption = 0.05,
-    delta: DeltaOption = 0.05,
-    strategy: StrategyOption = "auto",
-    max_rounds: MaxRoundsOption = None,
-    max_settings: MaxSettingsOption = None,
-    min_shots: MinShotsOption = None,
     qubit_wise: Annotated[
         bool, typer.Option("--qubit-wise", help="Plan for hardware: product bases only.")
     ] = False,
@@ -62,6 +47,7 @@ def plan(
     """Show what each strategy may cost, before any copy is spent.
 
     With --json, strategy and copies are those of the run asked for, and strategies has the others.
+    refusal says why hardware or lab start would not run it, and is otherwise null.
     """
     from bornlearn._files.candidates import read_candidates
     from bornlearn._qerm.defaults import default_spec
@@ -84,7 +70,7 @@ def plan(
         qubits, labels = source.n_qubits, source.labels
         # A simulator is asked by label, but hardware runs a circuit for each state.
         n_states = len(source.preparations) if qubit_wise else None
-    candidates, strategy = settle_method(candidates, rivals, strategy)
+    candidates, strategy = method.candidates, method.strategy
     alone = candidates is None and strategy == "design"
     if candidates is None:
         if qubits is None:
@@ -92,31 +78,29 @@ def plan(
         candidates = default_spec(qubits, len(labels) if labels else 2)
     measurements = read_candidates(candidates, qubits, note)
 
-    named = {"max_rounds": max_rounds, "max_settings": max_settings, "min_shots": min_shots}
-    limits: dict[str, Any] = {name: limit for name, limit in named.items() if limit is not None}
+    limits, accuracy = method.arguments(*LIMITS), method.arguments(*ACCURACY)
     cost = partial(
         planning.plan,
         n_qubits=measurements.n_qubits,
-        epsilon=epsilon,
-        delta=delta,
         labels=labels,
         qubit_wise=qubit_wise,
         n_states=n_states,
+        **accuracy,
     )
     own = None if alone else measurements
-    asked = partial(cost, own, strategy=strategy, depth=depth, error=error, together=together)
+    asked = partial(cost, own, strategy=strategy, **method.arguments(*DESIGN))
     with progress("Planning"):
         chosen = asked(**limits)
 
     def compare() -> dict[str, Any]:
-        rows = _each_strategy(partial(cost, measurements, **limits), depth)
+        rows = _each_strategy(partial(cost, measurements, **limits), method.depth)
         prices = {name: asked(**{name: limit}).copies for name, limit in limits.items()}
         unlimited = {"no limit given": asked().copies} if limits else {}
         return {"strategies": rows, "limits": unlimited | prices}
 
     if as_json:
-        head = {"candidates": candidates, "epsilon": epsilon, "delta": delta}
-        fields = ("strategy", "copies", "rounds", "settings")
+        head = {"candidates": candidates} | accuracy
+        fields = ("strategy", "copies", "rounds", "settings", "refusal")
         say_json(head | {name: getattr(chosen, name) for name in fields}, compare)
         return
     bill = f"at most {chosen.copies:,} copies (rounds: {chosen.rounds})"
@@ -126,9 +110,14 @@ def plan(
         say(f"{strategy} runs {chosen.strategy}, which takes {bill}.")
     else:
         say(f"{strategy} takes {bill}.")
+    if chosen.refusal:
+        say(f"On hardware, as in lab start, it would be refused: {chosen.refusal}.")
+    elif not qubit_wise:
+        say("That is in simulation; --qubit-wise plans for a device, or for lab start.")
     with progress("Comparing the strategies"):
         rows, prices = compare().values()
-    say(f"\n{candidates} on {measurements.n_qubits} qubits, epsilon {epsilon:g}, delta {delta:g}:")
+    terms = f"epsilon {method.epsilon:g}, delta {method.delta:g}"
+    say(f"\n{candidates} on {measurements.n_qubits} qubits, {terms}:")
     cells = ([name, *(f"{row[key]:,}" for key in _COLUMNS)] for name, row in rows.items())
     say_table(["Strategy", *_COLUMNS.values()], cells)
     say("\ndesign, race and pairs stop once the counts allow, usually far below their ceilings.")

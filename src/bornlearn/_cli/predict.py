@@ -72,14 +72,13 @@ def predict(
     if as_json:
         say_json(_as_json(found))
     if report is not None:
-        with reporting(report) as save:
+        with reporting(report, {"Model": model, "Data": data}, notes) as save:
             from bornlearn._report.prediction.part import prediction_part
 
             if states is not None:
                 found = found.with_scan(states.bank, copies, rng)
                 _note_crossings(found)
-            facts = {"Model": model, "Data": data}
-            save(prediction_part(found, seed=seed, facts=facts, notes=notes))
+            save(prediction_part(found, seed=seed))
 
 
 def _summarise(found: "Prediction") -> None:

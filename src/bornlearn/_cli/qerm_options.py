@@ -2,60 +2,30 @@
 
 import csv
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bornlearn._cli.option_groups import option_group
+
 if TYPE_CHECKING:
     from bornlearn._qerm.selection import Selection
+
+# The fields of a `Method`, by what they bear on.
+ACCURACY, DESIGN = ("epsilon", "delta"), ("depth", "error", "together")
+LIMITS = ("max_rounds", "max_settings", "min_shots")
 
 CandidatesOption = Annotated[
     str | None,
     typer.Option(
-        "--candidates",
-        help="paulis:WEIGHT, rules, rules:XXZZ,ZZXX, povms, or a file of Pauli strings or POVMs.",
+        help="paulis:WEIGHT, rules, rules:XXZZ,ZZXX, povms, or a file of Pauli strings or POVMs."
     ),
 ]
-RivalsOption = Annotated[
-    str | None,
-    typer.Option(help="Design, and stop once none of these (as for --candidates) is ε better."),
-]
-DepthOption = Annotated[
-    int | None, typer.Option(min=0, help="The most layers of two-qubit gates in a design.")
-]
-ErrorOption = Annotated[
-    float | None,
-    typer.Option(help="Design a stopping rule: as few copies of a test state as keep this risk."),
-]
-TogetherOption = Annotated[
-    int,
-    typer.Option(min=1, max=2, help="With 2, a design measures two copies of one state jointly."),
-]
 ModelArgument = Annotated[Path, typer.Argument(help="A selection saved by learn --output.")]
-ClassesOption = Annotated[
-    str | None, typer.Option("--classes", help="Keep only these labels, as A,B.")
-]
-EpsilonOption = Annotated[
-    float, typer.Option("--epsilon", help="How far the risk may be from the class's best.")
-]
-DeltaOption = Annotated[
-    float, typer.Option("--delta", help="The chance that the certificate is wrong.")
-]
-StrategyOption = Annotated[
-    str,
-    typer.Option("--strategy", help="auto, design, race, pairs, shadow, fixed, paper or naive."),
-]
-MaxCopiesOption = Annotated[int | None, typer.Option("--max-copies", help="A hard cap on copies.")]
-MaxRoundsOption = Annotated[
-    int | None, typer.Option("--max-rounds", help="A hard limit on rounds, the last included.")
-]
-MaxSettingsOption = Annotated[
-    int | None, typer.Option("--max-settings", help="A hard limit on distinct settings.")
-]
-MinShotsOption = Annotated[
-    int | None, typer.Option("--min-shots", help="The fewest shots of each circuit that runs.")
-]
+ClassesOption = Annotated[str | None, typer.Option(help="Keep only these labels, as A,B.")]
+MaxCopiesOption = Annotated[int | None, typer.Option(help="A hard cap on copies.")]
 PriorsOption = Annotated[
     str | None,
     typer.Option(help="Each label's probability: A=0.3,B=0.7, or 0.3,0.7 in the labels' order."),
@@ -65,19 +35,63 @@ SaveOption = Annotated[
 ]
 
 
-def settle_method(
-    candidates: str | None, rivals: str | None, strategy: str
-) -> tuple[str | None, str]:
-    """The class and the strategy that the options ask for. A design's class is its rivals."""
-    from bornlearn._qerm.defaults import designs
+@dataclass
+class Method:
+    """How to learn. Once made, a design has the strategy "design" and its rivals as candidates."""
 
-    if rivals is not None and (candidates is not None or not designs(strategy)):
-        raise ValueError(
-            "--rivals is for a designed measurement; leave out --candidates and --strategy"
-        )
-    if candidates is None and designs(strategy):
-        return rivals, "design"
-    return candidates, strategy
+    candidates: CandidatesOption = None
+    rivals: Annotated[
+        str | None,
+        typer.Option(help="Design, and stop once none of these (as for --candidates) is ε better."),
+    ] = None
+    depth: Annotated[
+        int | None, typer.Option(min=0, help="The most layers of two-qubit gates in a design.")
+    ] = None
+    error: Annotated[
+        float | None,
+        typer.Option(help="Design a stopping rule: as few copies of a state as keep this risk."),
+    ] = None
+    together: Annotated[
+        int, typer.Option(min=1, max=2, help="With 2, a design measures two copies jointly.")
+    ] = 1
+    epsilon: Annotated[float, typer.Option(help="How far the risk may be from the best.")] = 0.05
+    delta: Annotated[float, typer.Option(help="The chance that the certificate is wrong.")] = 0.05
+    strategy: Annotated[
+        str, typer.Option(help="auto, design, race, pairs, shadow, fixed, paper or naive.")
+    ] = "auto"
+    max_rounds: Annotated[
+        int | None, typer.Option(help="A hard limit on rounds, the last included.")
+    ] = None
+    max_settings: Annotated[int | None, typer.Option(help="A hard limit on distinct settings.")] = (
+        None
+    )
+    min_shots: Annotated[
+        int | None, typer.Option(help="The fewest shots of each circuit that runs.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        from bornlearn._qerm.defaults import designs
+
+        if self.candidates is None and designs(self.strategy):
+            self.candidates, self.strategy = self.rivals, "design"
+        elif self.rivals is not None:
+            raise ValueError(
+                "--rivals is for a designed measurement; leave out --candidates and --strategy"
+            )
+        if self.depth is not None and self.strategy != "design":
+            raise ValueError("--depth limits a designed measurement; leave out --candidates")
+        alone = self.strategy == "design" and self.candidates is None
+        if (self.error is not None or self.together > 1) and not alone:
+            raise ValueError(
+                "--error and --together are for a design, without --candidates or --rivals"
+            )
+
+    def arguments(self, *names: str) -> dict[str, Any]:
+        """Those of these options that have a value, under the names that the library shares."""
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+
+takes_method = option_group("method", Method)
 
 
 def default_class(

@@ -10,7 +10,7 @@ import typer
 from bornlearn._cli.console import JsonOption, SeedOption, note, progress, say, say_json, say_table
 from bornlearn._cli.outputs import ReportOption, check_outputs, reporting
 from bornlearn._cli.qerm_options import CandidatesOption, ClassesOption, default_class, split_labels
-from bornlearn._cli.table_options import DropOption, KeepOption, reads_tables
+from bornlearn._cli.table_options import DropOption, KeepOption, LabelOption, reads_tables
 from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
 
 if TYPE_CHECKING:
@@ -50,9 +50,7 @@ def sweep(
         bool, typer.Option("--design", help="Design each trial's measurement, with no class.")
     ] = False,
     classes: ClassesOption = None,
-    label: Annotated[
-        str | None, typer.Option(help="For kNN, the label's column, by name or number from 1.")
-    ] = None,
+    label: LabelOption = None,
     output: Annotated[
         Path | None, typer.Option(help="Append each trial to this CSV file; a rerun resumes.")
     ] = None,
@@ -112,10 +110,10 @@ def sweep(
         _print_summary(table)
     if report is not None:
         given = {"Data": data, "Candidates": candidates, "Classes": classes, "Label": label}
-        with reporting(report) as save:
+        with reporting(report, given) as save:
             from bornlearn._report.sweep.part import sweep_part
 
-            save(sweep_part(table, facts=given))
+            save(sweep_part(table))
 
 
 def _parse_grid(entries: list[str]) -> dict[str, list[Any]]:

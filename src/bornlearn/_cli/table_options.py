@@ -1,53 +1,37 @@
 """Options that override what the table reader would work out."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from bornlearn._cli.option_groups import option_group
 from bornlearn._files.tables.options import TableOptions
 
-_FIELDS = {
-    "encoding": Annotated[str | None, typer.Option(help="The table's encoding, such as cp1251.")],
-    "delimiter": Annotated[
-        str | None, typer.Option(help="What separates cells: a character, tab or space.")
-    ],
-    "decimal": Annotated[str | None, typer.Option(help="The decimal mark: a point or a comma.")],
-    "header": Annotated[bool | None, typer.Option(help="Whether a row names the columns.")],
-    "sheet": Annotated[
-        str | None, typer.Option(help="A workbook's sheet, by name or number from 1.")
-    ],
-}
-
-DropOption = Annotated[
-    list[str] | None, typer.Option("--drop", help="Columns that are no features, as a,b.")
+LabelOption = Annotated[
+    str | None, typer.Option(help="For kNN, the label's column, by name or number from 1.")
 ]
+DropOption = Annotated[list[str] | None, typer.Option(help="Columns that are no features, as a,b.")]
 KeepOption = Annotated[
     list[str] | None,
-    typer.Option("--keep", help="Columns that are features though they look like row numbers."),
+    typer.Option(help="Columns that are features though they look like row numbers."),
 ]
 BasisOption = Annotated[
-    str | None,
-    typer.Option("--basis", help="The basis of shots whose file names none: Z, or XZZ by qubit."),
+    str | None, typer.Option(help="The basis of shots whose file names none: Z, or XZZ by qubit.")
 ]
 
 
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer an option for each field of a command's parameter ``options``."""
-    parameters = []
-    for parameter in inspect.signature(command).parameters.values():
-        if parameter.name == "options":
-            for name, option in _FIELDS.items():
-                parameters.append(parameter.replace(name=name, annotation=option, default=None))
-        else:
-            parameters.append(parameter)
+def _table_options(
+    encoding: Annotated[str | None, typer.Option(help="The encoding, such as cp1251.")] = None,
+    delimiter: Annotated[
+        str | None, typer.Option(help="What separates cells: a character, tab or space.")
+    ] = None,
+    decimal: Annotated[str | None, typer.Option(help="A decimal point or comma: . or ,")] = None,
+    header: Annotated[bool | None, typer.Option(help="Whether a row names the columns.")] = None,
+    sheet: Annotated[
+        str | None, typer.Option(help="A workbook's sheet, by name or number from 1.")
+    ] = None,
+) -> TableOptions:
+    return TableOptions(encoding, delimiter, decimal, header, sheet)
 
-    @wraps(command)
-    def gathered(**given: Any) -> None:
-        options = TableOptions(**{name: given.pop(name) for name in _FIELDS})
-        command(options=options, **given)
 
-    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    return gathered
+reads_tables = option_group("options", _table_options)

@@ -51,7 +51,9 @@ def demo_page(ran: Demo) -> Page:
     chain = {"Data": f"Ground states of an Ising chain of {_QUBITS} qubits"}
     wine = {"Data": "The UCI Wine data of Forina and others, as shipped with scikit-learn"}
     return render(
-        qerm_part(ran.found, ran.rivals, ran.truth, seed=ran.wines.random_state, facts=chain),
-        knn_part(ran.wines, facts=wine),
+        qerm_part(ran.found, ran.rivals, ran.truth, seed=ran.wines.random_state)._replace(
+            facts=chain
+        ),
+        knn_part(ran.wines)._replace(facts=wine),
         opening=opening,
     )

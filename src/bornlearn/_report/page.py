@@ -48,7 +48,7 @@ class Part(NamedTuple):
     template: str
     values: dict[str, Any]
     seed: int | str
-    facts: Mapping[str, object] | None
+    facts: Mapping[str, object] | None = None
     notes: Sequence[str] = ()
 
 

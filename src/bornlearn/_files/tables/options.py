@@ -6,7 +6,7 @@ from dataclasses import dataclass
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class TableOptions:
     """Overrides for the table reader. None means that it works the answer out.
 

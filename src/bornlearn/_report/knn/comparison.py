@@ -217,7 +217,6 @@ def compare_sample(
     model: QKNeighborsClassifier,
     X: np.ndarray,
     y: np.ndarray,
-    *,
     folds: int,
     groups: np.ndarray | None,
     seed: int,

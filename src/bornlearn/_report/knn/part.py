@@ -1,7 +1,6 @@
 """What fills the kNN template."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,7 @@ from bornlearn._report.page import Part, picture
 
 
 def knn_part(
-    comparison: Comparison,
-    *,
-    table_rows: int | None = None,
-    predictions: np.ndarray | None = None,
-    facts: Mapping[str, object] | None = None,
-    notes: Sequence[str] = (),
+    comparison: Comparison, *, table_rows: int | None = None, predictions: np.ndarray | None = None
 ) -> Part:
     """A comparison's sections.
 
@@ -62,7 +56,7 @@ def knn_part(
         "pictures": pictures,
     }
     values |= _bill(comparison)
-    return Part("Quantum kNN", "knn.html", values, comparison.random_state, facts, notes)
+    return Part("Quantum kNN", "knn.html", values, comparison.random_state)
 
 
 def _commonest_error(confusion: plots.Confusion) -> tuple[str, str, int] | None:

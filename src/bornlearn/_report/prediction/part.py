@@ -1,7 +1,5 @@
 """What fills the prediction template."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 
 from bornlearn._report.page import Part, picture
@@ -12,13 +10,7 @@ _MOST_TABULATED = 500
 _MOST_LABELS_TABULATED = 12
 
 
-def prediction_part(
-    found: Prediction,
-    *,
-    seed: int | None,
-    facts: Mapping[str, object] | None = None,
-    notes: Sequence[str] = (),
-) -> Part:
+def prediction_part(found: Prediction, *, seed: int | None) -> Part:
     """The phase diagram if there is one, the confusion matrix, and each state's label.
 
     Records have no ``seed``.
@@ -43,4 +35,4 @@ def prediction_part(
         "picture": scan and picture(3.2, draw_phases, scan),
     }
     shown = "none; the records hold every count" if seed is None else seed
-    return Part("Prediction", "prediction.html", values, shown, facts, notes)
+    return Part("Prediction", "prediction.html", values, shown)

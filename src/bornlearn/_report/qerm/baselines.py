@@ -20,11 +20,10 @@ _WIDEST_RULES = 200
 
 
 class Truth(NamedTuple):
-    """The winner's true risk, the Helstrom limit and the best blind guess; None if unknown."""
+    """The winner's true risk and the Helstrom limit; None if unknown."""
 
     risk: float | None = None
     limit: float | None = None
-    chance: float | None = None
     risk_error: float = 0.0
     """The standard error of ``risk``, where it had to be sampled."""
     best_rival: float | None = None
@@ -46,12 +45,11 @@ def truth_of(found: Selection, source: Any, rivals: Measurements | None = None) 
     if known and (tuple(source.labels), source.n_qubits) != (predictor.labels, predictor.n_qubits):
         raise ValueError(f"source must be the one that the selection was learned on, got {source}")
     if not isinstance(source, Ensemble):
-        return Truth(chance=found.baseline)
+        return Truth()
     with suppress(ValueError):
         risk = source.risk(predictor, loss=predictor.loss)
     limit = limit_if_quick(source, predictor.loss)
-    error = getattr(risk, "error", 0.0)
-    return Truth(risk, limit, found.baseline, error, best_rival(found, source, rivals))
+    return Truth(risk, limit, getattr(risk, "error", 0.0), best_rival(found, source, rivals))
 
 
 def best_rival(found: Selection, source: Any, rivals: Measurements | None) -> float | None:

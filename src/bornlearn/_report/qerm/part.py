@@ -1,6 +1,5 @@
 """What fills the QERM templates."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,8 +36,6 @@ def qerm_part(
     *,
     seed: int | str,
     qubit_wise: bool | None = None,
-    facts: Mapping[str, object] | None = None,
-    notes: Sequence[str] = (),
 ) -> Part:
     """A selection's sections."""
     predictor, leaders, designed = found.predictor, ranking(found), found.strategy == "design"
@@ -81,24 +78,19 @@ def qerm_part(
         "qasm": diagram and _qasm(predictor, diagram),
         "pictures": pictures,
     }
-    return Part("QERM", "qerm.html", values | _decision(predictor), seed, facts, notes)
+    return Part("QERM", "qerm.html", values | _decision(predictor), seed)
 
 
-def experiment_part(experiment: Experiment, facts: Mapping[str, object]) -> Part:
+def experiment_part(experiment: Experiment) -> Part:
     """A stored experiment: its selection, or how far it has come."""
     problem, ledger = experiment.loop.problem, experiment.loop.journal.read()
     given, requests = experiment.loop.terms.arguments, list(ledger.open.values())
     planner = "none was given" if given["random_state"] is None else given["random_state"]
     seed = f"{planner}; the experiment's folder keeps every count, and so repeats this page"
     if ledger.selection is not None:
-        return qerm_part(
-            ledger.selection,
-            Measurements(problem.candidates),
-            baselines.Truth(chance=ledger.selection.baseline),
-            seed=seed,
-            qubit_wise=problem.qubit_wise,
-            facts=facts,
-        )
+        found, candidates = ledger.selection, Measurements(problem.candidates)
+        unknown = baselines.Truth()
+        return qerm_part(found, candidates, unknown, seed=seed, qubit_wise=problem.qubit_wise)
     values = {
         "ledger": ledger,
         "problem": problem,
@@ -110,7 +102,7 @@ def experiment_part(experiment: Experiment, facts: Mapping[str, object]) -> Part
     # Without rivals, ε stays at 1 until the end.
     if ledger.history and not isinstance(problem.candidates, EveryMeasurement):
         values["race"] = picture(2.9, draw_race, ledger.history, problem.epsilon)
-    return Part("QERM", "unfinished.html", values, seed, facts)
+    return Part("QERM", "unfinished.html", values, seed)
 
 
 def _describe_class(candidates: Candidates, member: str = "candidate") -> str:

@@ -79,7 +79,7 @@ def draw_leaders(ax: Axes, found: Selection, truth: Truth) -> list[Key]:
         how = "sampled" if truth.risk_error else "exact"
         keys.append(Key(f"Winner's {how} risk", RED, "x"))
         ax.plot(truth.risk, 0, **keys[-1].look, markersize=8, markeredgewidth=1.6)
-    for place, key in (truth.limit, _HELSTROM), (truth.chance, _BLIND):
+    for place, key in (truth.limit, _HELSTROM), (found.baseline, _BLIND):
         if place is not None:
             ax.axvline(place, **key.look, linewidth=1.3, zorder=1)
             keys.append(key)
@@ -126,7 +126,11 @@ def draw_learning(ax: Axes, found: Selection, truth: Truth) -> list[Key]:
     if truth.risk is not None:
         keys.append(Key(f"{'Sampled' if truth.risk_error else 'Exact'} risk", RED, "x"))
         ax.plot(end, truth.risk, **keys[-1].look, markersize=8, markeredgewidth=1.6)
-    for place, key in (truth.chance, _BLIND), (truth.best_rival, _RIVAL), (truth.limit, _HELSTROM):
+    for place, key in (
+        (found.baseline, _BLIND),
+        (truth.best_rival, _RIVAL),
+        (truth.limit, _HELSTROM),
+    ):
         if place is not None:
             ax.axhline(place, **key.look, linewidth=1.3, zorder=1)
             keys.append(key)

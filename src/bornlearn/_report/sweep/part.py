@@ -1,6 +1,5 @@
 """What fills the sweep template."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from bornlearn._report.page import Part, picture
@@ -14,9 +13,7 @@ if TYPE_CHECKING:
 _MOST_TABULATED = 500
 
 
-def sweep_part(
-    table: "DataFrame", *, x: str | None = None, facts: Mapping[str, object] | None = None
-) -> Part:
+def sweep_part(table: "DataFrame", *, x: str | None = None) -> Part:
     """A curve for each figure that the sweep knows, and the points in numbers."""
     arranged, layout = arrange(table, x), layout_of(table)
     points, varied = arranged.points, layout.varied(table)
@@ -50,7 +47,7 @@ def sweep_part(
         "pictures": {name: picture(3.0, draw_curves, arranged, name) for name in known},
         "run_with": sorted(set(map(str, table.get("version", [])))),
     }
-    return Part("Sweep", "sweep.html", values, "not recorded" if seed is None else seed, facts)
+    return Part("Sweep", "sweep.html", values, "not recorded" if seed is None else seed)
 
 
 def _range_of_risks(table: "DataFrame", varied: list[str]) -> tuple[float, float] | None:
