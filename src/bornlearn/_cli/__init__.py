@@ -1,5 +1,7 @@
 """The ``bornlearn`` command. Each command imports its libraries only when it runs."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -33,6 +35,8 @@ app.add_typer(lab)
 
 def main() -> None:
     """Run the command line. Bad input ends in one line and exit code 2."""
+    # Collecting the libraries' objects on the way out would take a quarter of a short command.
+    atexit.register(gc.freeze)
     # A finished run must not be lost to a letter that the console cannot show.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
