@@ -23,7 +23,7 @@ BUNDLED = ("iris", "wine", "breast_cancer", "digits")
 UCI = {
     "Dry_Bean_Dataset.xlsx": None,
     "ionosphere.csv": None,
-    "letter-recognition.data": 1,
+    "letter-recognition.data": "1",
     "seeds_dataset.txt": None,
     "winequality-red.csv": None,
 }

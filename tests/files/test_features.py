@@ -154,7 +154,7 @@ def test_a_doubtful_label_is_refused(save, header, row):
         read_labelled(save(rows(header, row)))
 
 
-@pytest.mark.parametrize("label", ["Site", " site ", 1, "1", -3])
+@pytest.mark.parametrize("label", ["Site", " site ", "1", "-3"])
 def test_label_by_name_or_number(save, label):
     path = save(rows("Site,x,year", lambda i: f"0{i % 2},{i}.5,{i % 3}"))
     table = read_labelled(path, label=label)
@@ -196,7 +196,7 @@ def test_errors_name_the_cause(save, content, message):
 
 
 def test_bad_label_argument(save):
-    for label in ("colour", 0, 4):
+    for label in ("colour", "0", "4"):
         with pytest.raises(ValueError, match="label must be one of 'length'"):
             read_labelled(save(CLEAN), label=label)
 

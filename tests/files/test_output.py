@@ -67,3 +67,12 @@ def test_a_label_cannot_drive_the_terminal(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     write_csv(None, ["label"], [["\x1b[2J"]])
     assert capsys.readouterr().out == "label\n\\x1b[2J\n"
+
+
+def test_a_rerun_replaces_its_own_labels_but_not_those_of_a_folder(tmp_path):
+    for label in "ab":
+        write_csv(tmp_path / "labels.csv", ["state", "predicted"], [["g=1", label]])
+    assert (tmp_path / "labels.csv").read_text() == "state,predicted\ng=1,b\n"
+    (tmp_path / "labels.csv").write_text("file,label\n0.qasm,a\n")
+    with pytest.raises(ValueError, match="holds states or data"):
+        check_target(tmp_path / "labels.csv")

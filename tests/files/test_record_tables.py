@@ -226,3 +226,9 @@ def test_shots_that_repeat_evenly_are_no_paste(save):
         "a,Z,0\nb,Z,1\na,Z,1\nb,Z,1\n" * 50,
     ):
         assert load_records(save(rows))[0].copies == 200
+
+
+def test_a_mistyped_first_basis_is_not_blamed_on_the_outcome(tmp_path):
+    (tmp_path / "r.csv").write_text("label,basis,outcome,count\na,ZZ.,00,9\nb,ZZ,11,8\n")
+    with pytest.raises(ValueError, match="line 2: basis must be"):
+        load_records(tmp_path / "r.csv")

@@ -102,3 +102,8 @@ def test_a_bare_array_is_one_state_or_a_stack_of_them(tmp_path):
 def test_states_are_not_taken_for_snapshots(tmp_path, states):
     np.save(tmp_path / "states.npy", states)
     assert not holds_shots(tmp_path / "states.npy")
+
+
+def test_shots_of_one_excitation_that_name_their_basis_are_not_vectors(tmp_path):
+    np.savez(tmp_path / "w.npz", shots=np.eye(4, dtype=int), labels=list("aabb"), basis="Z")
+    assert holds_shots(tmp_path / "w.npz")

@@ -29,7 +29,7 @@ def test_the_first_table_is_read_and_rows_keep_their_numbers(tmp_path):
 
 def test_choosing_a_sheet(tmp_path):
     path = save(tmp_path, first=ROWS, second=[[7.5, "a"], [8.5, "b"]])
-    for sheet in ("Second", 2, "2"):
+    for sheet in ("Second", "2"):
         assert read_labelled(path, options=TableOptions(sheet=sheet)).X.tolist() == [[7.5], [8.5]]
     with pytest.raises(ValueError, match="sheet must be one of first, second"):
         read_labelled(path, options=TableOptions(sheet="third"))

@@ -14,6 +14,8 @@ from bornlearn._reading import FilePath
 from bornlearn._text import printable
 
 _INPUT_NAME = re.compile(r".*\.(qasm[23]?|stim|np[yz]|xlsx)|labels\.(csv|tsv|txt)", re.IGNORECASE)
+# How a selection, a page and a table of predictions begin. A rerun may replace these.
+_OUR_RESULTS = (b"{", b"<", b"state,predicted")
 _STORES = {
     "an experiment's database": re.compile(rb"SQLite format 3\0"),
     "a sweep's results": re.compile(rb"\W{0,3}format,.*,check\s"),
@@ -32,7 +34,7 @@ def check_target(path: FilePath, inputs: Iterable[FilePath | None] = ()) -> None
     held = [what for what, pattern in _STORES.items() if pattern.match(start)]
     if _INPUT_NAME.fullmatch(target.name):
         held.append("states or data")
-    if held and not start.startswith((b"{", b"<")):
+    if held and not start.startswith(_OUR_RESULTS):
         raise ValueError(f"{path}: holds {held[0]}; name another file to write, or delete this one")
 
 

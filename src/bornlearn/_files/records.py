@@ -37,8 +37,10 @@ def holds_shots(path: Path, options: TableOptions = DEFAULT_OPTIONS) -> bool:
     if path.is_file() and path.suffix.lower() in (".npy", ".npz"):
         arrays = read_arrays(path)
         name = _snapshots_among(arrays)
+        if name is None or "basis" in map(_role, arrays):
+            return name is not None
         # A vector or a matrix of zeros and ones has at most one entry a row, and 2**qubits columns.
-        shots = arrays[name] if name else np.eye(2)
+        shots = arrays[name]
         return shots.shape[1].bit_count() != 1 or np.count_nonzero(shots, axis=-1).max() > 1
     if not path.is_file() or format_suffix(path) not in TABLE_SUFFIXES:
         return False
@@ -72,7 +74,7 @@ def load_records(
         raise ValueError(f"{path}: does not say the shots' basis; name it, as in --basis Z")
     if basis is not None and "basis" in columns:
         notes.append(f"The file names its own bases, so --basis {basis} is not used.")
-    rows = kept_rows(columns.get("label", [""] * len(bits)), classes, path)
+    rows = kept_rows(columns["label"], classes, path) if "label" in columns else range(len(bits))
     kept = {name: [cells[row] or None for row in rows] for name, cells in columns.items()}
     given: dict[str, Any] = {"basis": kept.get("basis", basis), "states": kept.get("state")}
     with errors_at(path):

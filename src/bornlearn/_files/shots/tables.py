@@ -59,7 +59,9 @@ def read_table(grid: Grid, basis: str | None, labelled: bool) -> tuple[Columns, 
 
 
 def _from_strings(table: Columns, basis: str | None) -> Bits:
-    width = len(table.columns.get("basis", [basis or ""])[0].replace(" ", ""))
+    first = table.columns.get("basis", [basis or ""])[0].replace(" ", "")
+    # A mistyped basis gives no width, lest the outcomes be blamed for it.
+    width = len(first) if re.fullmatch("[XYZxyz]*", first) else 0
     if width < 2:
         # One letter stands for every qubit, so only the outcomes can tell how many there are.
         plain = {cell.replace(" ", "") for cell in table["outcome"] if not cell.strip("01 ")}

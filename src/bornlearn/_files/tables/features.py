@@ -51,8 +51,8 @@ class Unlabelled(NamedTuple):
 def read_labelled(
     path: FilePath,
     *,
-    label: str | int | None = None,
-    groups: str | int | None = None,
+    label: str | None = None,
+    groups: str | None = None,
     drop: Sequence[str] | None = None,
     keep: Sequence[str] | None = None,
     options: TableOptions = DEFAULT_OPTIONS,
@@ -64,7 +64,7 @@ def read_labelled(
     look like; an entry may list several, as ``a,b``.
     """
     grid = Grid(path, options)
-    hints = label_column.LIKELY_NAMES | ({name_key(label)} if isinstance(label, str) else set())
+    hints = label_column.LIKELY_NAMES | ({name_key(label)} if label else set())
     layout = find_layout(grid, hints)
     names = layout.names
     body = Body(grid, layout.header, layout.above, len(names))

@@ -16,15 +16,14 @@ LIKELY_NAMES = SURE_NAMES | {"species", "category", "kind", "type", "variety", "
 _LAST_NAMES = LIKELY_NAMES | {"y", "state", "group", "outcome", "quality", "grade", "result"}
 
 
-def named_column(layout: Layout, wanted: str | int, role: str, path: FilePath) -> int:
+def named_column(layout: Layout, wanted: str, role: str, path: FilePath) -> int:
     """The position of the column with this name or, failing that, this number from 1."""
-    names, text = layout.names, str(wanted).strip()
-    if isinstance(wanted, str):
-        if text in names:
-            return names.index(text)
-        matches = [j for j, name in enumerate(names) if name_key(name) == name_key(text)]
-        if len(matches) == 1:
-            return matches[0]
+    names, text = layout.names, wanted.strip()
+    if text in names:
+        return names.index(text)
+    matches = [j for j, name in enumerate(names) if name_key(name) == name_key(text)]
+    if len(matches) == 1:
+        return matches[0]
     if text.removeprefix("-").isdecimal() and 0 < abs(int(text)) <= len(names):
         return int(text) - 1 if int(text) > 0 else len(names) + int(text)
     choices = f"one of {', '.join(map(repr, names[:20]))}, or " if layout.header else ""

@@ -18,7 +18,7 @@ class TableOptions:
     delimiter: str | None = None
     decimal: str | None = None
     header: bool | None = None
-    sheet: str | int | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         mark = self.delimiter

@@ -21,13 +21,13 @@ _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
 
 
 def sheet_rows(
-    raw: bytes, path: FilePath, sheet: str | int | None, notes: list[str]
+    raw: bytes, path: FilePath, sheet: str | None, notes: list[str]
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row's number and cells. ``notes`` is told which sheet was read."""
     try:
         _check_size(raw, path)
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-        name = _first_table(book) if sheet is None else _named(book.sheet_names, str(sheet), path)
+        name = _first_table(book) if sheet is None else _named(book.sheet_names, sheet, path)
         rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
     except _DAMAGE as error:
         raise ValueError(f"{path}: is not a readable xlsx workbook: {error}") from error
