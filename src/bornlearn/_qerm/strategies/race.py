@@ -215,7 +215,7 @@ class Race(PooledRace):
             self._places = np.arange(len(self._planned))
             return excess
         if self.proof.has_bet_on(self._leader):
-            for block in column_blocks(len(rivals), times=4):
+            for block in column_blocks(len(rivals)):
                 self._test_jointly(rivals[block], excess)
         self._planned, self._places = self._one_of_each(np.flatnonzero(excess > self.epsilon))
         self._joint = self._joint_against(self._planned)
