@@ -32,6 +32,11 @@ def rounded_down(bound: float) -> str:
     return f"{abs(round_up(-bound)):.4f}"
 
 
+def outwards(interval: tuple[float, float]) -> str:
+    """An interval, with both ends rounded outwards."""
+    return f"{rounded_down(interval[0])} to {rounded_up(interval[1])}"
+
+
 def confidence(delta: float) -> str:
     """1 − δ as a percentage, never rounded up to 100%."""
     return f"{100 * (1 - delta):.12g}%" if delta >= 1e-10 else f"1 − {delta:g}"

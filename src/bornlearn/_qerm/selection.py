@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 
 from bornlearn._atomic import replace_text
 from bornlearn._qerm.predictors.predictor import Predictor
-from bornlearn._text import confidence, list_labels, printable, round_up, rounded_down, rounded_up
+from bornlearn._text import (
+    confidence,
+    list_labels,
+    outwards,
+    printable,
+    round_up,
+    rounded_up,
+)
 
 FORMAT = "bornlearn selection"
 VERSION = 2
@@ -145,7 +152,7 @@ class Selection:
     def __repr__(self) -> str:
         useless = "" if self.beats_baseline else ", not shown to beat a constant"
         interval = self.new_state_interval
-        new = "" if interval is None else f"risk on new states {_outwards(interval)}, "
+        new = "" if interval is None else f"risk on new states {outwards(interval)}, "
         withheld = " (withheld)" if self.withheld else ""
         return (
             f"<Selection {self.predictor.name}: {new}epsilon={self.epsilon:.3g}, "
@@ -157,7 +164,7 @@ class Selection:
         lines = {"predictor": f"{self.predictor.name}, for {list_labels(self.predictor.labels)}"}
         if self.new_state_interval is not None:
             lines["new states"] = self._on_new_states(self.new_state_interval, sure)
-        lines["risk"] = f"{_outwards(self.risk_interval)}, {sure}\non {printable(self.scope)}"
+        lines["risk"] = f"{outwards(self.risk_interval)}, {sure}\non {printable(self.scope)}"
         if self.baseline is not None:
             useless = "" if self.beats_baseline else "; the predictor is not shown to beat that"
             lines["baseline"] = f"{self.baseline:.4f}, by always giving one answer{useless}"
@@ -176,7 +183,7 @@ class Selection:
         )
 
     def _on_new_states(self, interval: tuple[float, float], sure: str) -> str:
-        bounds = f"risk {_outwards(interval)}, {sure}"
+        bounds = f"risk {outwards(interval)}, {sure}"
         if self.new_state_risk is None:
             reason = "see why below" if self.withheld else "there are too few states to tell"
             return f"{bounds}: {reason}"
@@ -271,7 +278,3 @@ def as_predictor(given: object) -> Predictor:
             "Predictor.from_function makes one of a function"
         )
     return predictor
-
-
-def _outwards(interval: tuple[float, float]) -> str:
-    return f"{rounded_down(interval[0])} to {rounded_up(interval[1])}"

@@ -184,11 +184,8 @@ class DesignAgainstRivals(Design):
         last = self._challenges[-1]
         margin = max(self.problem.epsilon / 3, menu.standard_error(self.fit, self._training.scale))
         better = self.fit.risk < last.estimates()[0] - margin
-        return self._new_challenge(self.fit) if better and self._may_try_again else last
-
-    @property
-    def _may_try_again(self) -> bool:
-        return self._retrained and len(self._challenges) == 1
+        may_try_again = self._retrained and len(self._challenges) == 1
+        return self._new_challenge(self.fit) if better and may_try_again else last
 
     def _new_challenge(self, fit: Fit) -> Challenge:
         seen = [pair for results in self._seen for pair in results]

@@ -41,7 +41,8 @@ def practise(training: Training, fit: Fit) -> Stage[Fit]:
             break
         enough = ceil(1.2 * fit.shots * fit.excess / training.tolerance)
         if training.rounds_left > 1:
-            enough = min(enough, fit.shots * _growth(training))
+            # Few shots can make a rule look needier than it is, so go slowly while rounds last.
+            enough = min(enough, fit.shots * (2 if training.rounds_left > 4 else 4))
         else:
             # A rule grows with its shots, so a last chance aims beyond today's estimate.
             enough *= 2
@@ -53,8 +54,3 @@ def practise(training: Training, fit: Fit) -> Stage[Fit]:
         if fit.score > earlier.score + 1.5 * menu.standard_error(earlier, training.scale):
             fit = menu.leader(training)
     return fit
-
-
-def _growth(training: Training) -> int:
-    """Few shots can make a rule look needier than it is, so they grow slowly while rounds last."""
-    return 2 if training.rounds_left > 4 else 4

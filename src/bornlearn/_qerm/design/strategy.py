@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from bornlearn._physics.blas import one_blas_thread
 from bornlearn._qerm.candidates.listed import Listed
 from bornlearn._qerm.conclusion import Verdict
 from bornlearn._qerm.design import menu
@@ -68,6 +69,7 @@ class Design(Strategy):
     def _first_stages(self) -> Stage[Fit]:
         return train(self._training)
 
+    @one_blas_thread()
     def _advance(self, results: Results | None) -> None:
         try:
             self._wanted = next(self._stages) if results is None else self._stages.send(results)

@@ -79,7 +79,7 @@ def evaluate(
     >>> low < chain.risk(mine) < high < low + 0.025
     True
     """
-    predictor = as_predictor(predictor)
+    predictor, source = as_predictor(predictor), as_source(source)
     delta, procedure = check_fraction("delta", delta), predictor.procedure(copies)
     if max_copies is not None:
         check_count("max_copies", max_copies)
@@ -90,9 +90,7 @@ def evaluate(
                 f"are used, got {max_copies}"
             )
         return _on_records(predictor, procedure, source, delta, make_rng(random_state))
-    live = as_source(source)
-    assert isinstance(live, Source)
-    return _on_copies(predictor, procedure, live, max_copies, delta, random_state, progress)
+    return _on_copies(predictor, procedure, source, max_copies, delta, random_state, progress)
 
 
 def _rows_of(predictor: Predictor, labels: Sequence[Any]) -> Integers:

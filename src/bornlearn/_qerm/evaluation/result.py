@@ -5,7 +5,7 @@ from textwrap import indent
 from typing import Any
 
 from bornlearn._arrays import Integers
-from bornlearn._text import confidence, printable, rounded_down, rounded_up
+from bornlearn._text import confidence, outwards, printable
 
 _MOST_LABELS_TABULATED = 12
 
@@ -44,14 +44,14 @@ class Evaluation:
 
     def __repr__(self) -> str:
         useless = "" if self.risk_interval[1] < self.baseline else ", not shown to beat a constant"
-        return f"<Evaluation: risk {self.risk:.4f} ({_outwards(self.risk_interval)}){useless}>"
+        return f"<Evaluation: risk {self.risk:.4f} ({outwards(self.risk_interval)}){useless}>"
 
     def __str__(self) -> str:
         sure = f"with probability {confidence(self.delta)}"
-        risk = f"{self.risk:.4f}; {_outwards(self.risk_interval)}, {sure}"
+        risk = f"{self.risk:.4f}; {outwards(self.risk_interval)}, {sure}"
         lines = {"risk": f"{risk}\non {printable(self.scope)}"}
         if self.new_state_interval is not None:
-            lines["new states"] = f"risk {_outwards(self.new_state_interval)}, {sure}"
+            lines["new states"] = f"risk {outwards(self.new_state_interval)}, {sure}"
         if self.withheld:
             lines["but"] = printable("\n".join(self.withheld))
         beaten = self.risk_interval[1] < self.baseline
@@ -80,7 +80,3 @@ def confusion_text(labels: tuple[Any, ...], confusion: Integers) -> str:
         "  ".join([first.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
         for first, *cells in rows
     )
-
-
-def _outwards(interval: tuple[float, float]) -> str:
-    return f"{rounded_down(interval[0])} to {rounded_up(interval[1])}"

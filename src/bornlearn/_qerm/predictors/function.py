@@ -9,6 +9,7 @@ import numpy as np
 from bornlearn._arrays import Integers, Words
 from bornlearn._physics.pauli.strings import unpack_bits
 from bornlearn._qerm.labels import plain_values
+from bornlearn._qerm.predictors.rules import Rule
 from bornlearn._qerm.settings import Setting
 from bornlearn._text import list_labels
 
@@ -17,7 +18,7 @@ _NOT_SAVED = "a predictor made from a function cannot be saved; keep the functio
 
 
 @dataclass(frozen=True, eq=False)
-class FunctionRule:
+class FunctionRule(Rule):
     """``function`` takes bits of shape (shots, ``n_bits``), and gives each shot a label."""
 
     kind: ClassVar[str] = "function"
@@ -47,9 +48,6 @@ class FunctionRule:
         except KeyError as error:
             known = list_labels([repr(label) for label in self.labels])
             raise ValueError(f"function must give one of the labels {known}, got {error}") from None
-
-    def log_likelihoods(self, outcomes: Words) -> None:
-        return None
 
     def explain(self, setting: Setting, labels: Sequence[Any]) -> str:
         return "The label is what the function gives for the bits."

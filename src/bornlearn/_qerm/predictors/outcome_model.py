@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bornlearn._arrays import Bits, Floats, Integers, Words
-from bornlearn._physics.pauli.strings import n_words, unpack_bits
+from bornlearn._physics.pauli.strings import pack_bits, unpack_bits
 from bornlearn._qerm.counts import Counts, bit_strings
+from bornlearn._qerm.outcomes import outcome_bits
 
 
 def _keys(outcomes: Words) -> NDArray[Any]:
@@ -89,7 +90,6 @@ class OutcomeModel:
         table = np.array(list(data.values()), np.int64).reshape(len(data), n_labels)
         if (table < 0).any() or any(len(bits) != n_bits for bits in data):
             raise ValueError(f"its counts are not counts of {n_bits} bits")
-        packed = b"".join(int(bits, 2).to_bytes(8 * n_words(n_bits), "little") for bits in data)
-        outcomes = np.frombuffer(packed, "<u8").reshape(len(data), n_words(n_bits))
+        outcomes = pack_bits(outcome_bits(list(data), n_bits, place=lambda _: "its counts"))
         rows, labels = np.nonzero(table)
         return cls(Counts(labels, outcomes[rows], table[rows, labels]), n_bits, n_labels)

@@ -330,12 +330,12 @@ class Predictor:
                 f"predictor must be for the labels {list(ensemble.labels)!r} on "
                 f"{ensemble.n_qubits} qubits, got {list(self.labels)!r} on {self.n_qubits}"
             )
-        matrix, stopping = check_loss(loss, len(self.labels)), self.stopping
-        if stopping is None and isinstance(self.rule, ParityRule):
+        matrix = check_loss(loss, len(self.labels))
+        if self.stopping is not None:
+            return combining.risk_of_runs(self, ensemble, matrix)
+        if isinstance(self.rule, ParityRule):
             return float(PauliClass(parse_paulis([self.name]), False).risk_on(ensemble, loss)[0])
-        if stopping is None:
-            return ensemble.risk_of_rule(self.setting, self.rule.decide, matrix)
-        return combining.risk_of_runs(self, ensemble, matrix)
+        return ensemble.risk_of_rule(self.setting, self.rule.decide, matrix)
 
     def to_json(self) -> dict[str, Any]:
         """Plain data that `from_json` reads back."""

@@ -26,6 +26,7 @@ class Rule(Protocol):
 
         None if the rule has no model, so that only its decisions count as evidence.
         """
+        return None
 
     def explain(self, setting: Setting, labels: Sequence[Any]) -> str:
         """How an outcome becomes a label, in words."""
@@ -39,7 +40,7 @@ class Rule(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class ParityRule:
+class ParityRule(Rule):
     """The parity of the bits under ``mask`` (one row of words), flipped or not."""
 
     kind: ClassVar[str] = "parity"
@@ -65,9 +66,6 @@ class ParityRule:
             f"and {odd} if an odd number are."
         )
 
-    def log_likelihoods(self, outcomes: Words) -> None:
-        return None
-
     @classmethod
     def from_json(cls, data: Mapping[str, Any], setting: Setting, n_labels: int) -> Self:
         if not all(bit in range(setting.n_bits) for bit in data["bits"]):
@@ -77,7 +75,7 @@ class ParityRule:
 
 
 @dataclass(frozen=True, eq=False)
-class TableRule:
+class TableRule(Rule):
     """One entry for each outcome."""
 
     kind: ClassVar[str] = "table"
@@ -96,9 +94,6 @@ class TableRule:
             texts = [format(outcome, f"0{setting.n_bits}b") for outcome in outcomes]
             lines.append(f"Predict {printable(label)} on {list_labels(texts) or 'no outcome'}.")
         return "\n".join(lines)
-
-    def log_likelihoods(self, outcomes: Words) -> None:
-        return None
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any], setting: Setting, n_labels: int) -> Self:

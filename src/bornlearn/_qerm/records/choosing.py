@@ -181,16 +181,14 @@ class _Basis:
 
     def cross_validated(self) -> float:
         """The risk of a rule from half of the shots on the other half, either way round."""
-        outcomes, table = self.model.outcomes, self.model.table
-        rows, labels = np.nonzero(table)
-        first = seeded_by(outcomes, table).binomial(table[rows, labels], 0.5)
-        second = table[rows, labels] - first
+        counts, table = self.model.counts(), self.model.table
+        first = seeded_by(self.model.outcomes, table).binomial(counts.counts, 0.5)
         lost = np.zeros(len(self._loss))
-        for seen, unseen in (first, second), (second, first):
-            half = Counts(labels, outcomes[rows], seen)
-            model = OutcomeModel(half.take(seen > 0), self.model.n_bits, len(self._loss))
-            decisions = self.rule(model).decide(outcomes)[rows]
-            lost += np.bincount(labels, unseen * self._loss[labels, decisions], len(lost))
+        for seen in first, counts.counts - first:
+            half = counts._replace(counts=seen).take(seen > 0)
+            rule = self.rule(OutcomeModel(half, self.model.n_bits, len(lost)))
+            losses = self._loss[counts.labels, rule.decide(counts.outcomes)]
+            lost += np.bincount(counts.labels, (counts.counts - seen) * losses, len(lost))
         return float(self._records.priors @ (lost / table.sum(axis=0).clip(1)))
 
 

@@ -18,7 +18,7 @@ from bornlearn._qerm.proofs.bounds import Interval
 from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.records.sampling import shuffled_shots
 from bornlearn._qerm.records.statements import Statements, confusion_at_priors, statements
-from bornlearn._qerm.records.strata import bounds_by_state, shots_by_state
+from bornlearn._qerm.records.strata import RiskBounds, Spread, shots_by_state
 
 # Shots past these, in all, would narrow an interval too little to be worth their memory.
 _MOST_SHOTS_IN_RUNS = 2**22
@@ -85,10 +85,13 @@ def score(
 def _interval(
     records: Records, observed: Observed, loss: Floats, delta: float, union: float
 ) -> Interval:
-    runs, ends = shots_by_state(records, observed.states, observed.counts), []
+    """The lower end as if unfinished runs lost the least, and the upper as if the most."""
+    runs = shots_by_state(records, observed.states, observed.counts)
+    spread, ends = Spread.of(records, runs), []
     for losses in observed.losses(loss):
-        totals = shots_by_state(records, observed.states, observed.counts * losses)
-        bounds = bounds_by_state(records, loss, runs, totals, delta)
+        means = shots_by_state(records, observed.states, observed.counts * losses) / runs.clip(1)
+        by_label = np.bincount(records.state_labels, means).astype(np.float64)
+        bounds = RiskBounds(records, loss, spread, by_label[None], delta)
         ends.append(bounds.interval(0, union + log(2 / bounds.delta)))
     return ends[0][0], ends[1][1]
 

@@ -13,7 +13,7 @@ import numpy as np
 from bornlearn._arrays import Floats, Integers
 from bornlearn._qerm.counts import Counts
 from bornlearn._qerm.proofs.bounds import Interval, chernoff_interval, hoeffding_radius
-from bornlearn._qerm.proofs.new_states import UNKNOWN, NewStates, new_state_risk
+from bornlearn._qerm.proofs.new_states import NewStates, new_state_risk
 from bornlearn._qerm.records.records import Records
 
 PRIORS_SHARE = 0.1
@@ -144,22 +144,11 @@ class RiskBounds:
         return np.clip(bounds, 0, 1)
 
 
-def bounds_by_state(
-    records: Records, loss: Floats, observations: Floats | Integers, totals: Floats, delta: float
-) -> RiskBounds:
-    """Bounds for one option, from each state's observations and their total loss."""
-    means = totals / np.maximum(observations, 1)
-    losses = np.bincount(records.state_labels, means, len(records.labels)).astype(np.float64)
-    return RiskBounds(records, loss, Spread.of(records, observations), losses[None], delta)
-
-
 def new_states_of(
     records: Records, states: Integers, means: Floats, delta: float, log_size: float = 0.0
 ) -> NewStates:
     """The risk on new states, from the mean losses of some; see `new_state_risk`."""
     labels, priors = records.state_labels[states], records.priors
-    if not len(states):
-        return UNKNOWN
     if len({records.given_names[state] for state in states.tolist()}) == len(states):
         return new_state_risk(means, labels, priors, delta, log_size)
     # States of one name, such as those of one job, need not be independent. So labels stand apart.

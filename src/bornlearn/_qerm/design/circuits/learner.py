@@ -4,7 +4,6 @@ from math import sqrt
 
 import numpy as np
 
-from bornlearn._physics.blas import one_blas_thread
 from bornlearn._physics.pauli.strings import unpack_bits
 from bornlearn._physics.tomography.brickwork import Brickwork
 from bornlearn._physics.tomography.circuit_search import Search
@@ -50,8 +49,7 @@ class Learner:
             data.append(Shots(as_brickwork(setting), counts.labels, bits, counts.counts))
             totals += np.bincount(counts.labels, counts.counts, len(totals))
         self._likelihood, self._shots = Likelihood(data, len(totals)), totals.sum()
-        with one_blas_thread():
-            self.models = self._likelihood.fit(self.models, steps, training.rng)
+        self.models = self._likelihood.fit(self.models, steps, training.rng)
         priors = totals / self._shots if training.priors is None else training.priors
         self._search = Search(self.models, priors, training.loss, training.rng)
 
@@ -63,21 +61,19 @@ class Learner:
         """
         self.refit(_SHORT_STEPS if self._ample else _LATER_STEPS)
         fits, rng = [self.models], self._training.rng
-        with one_blas_thread():
-            for _ in range(2 if self._ample else 3):
-                if self._ample:
-                    fits.append(self._likelihood.fit(fits[-1], _SHORT_STEPS, rng))
-                else:
-                    start = StateModels.random(*self._size, rng)
-                    fits.append(self._likelihood.fit(start, _FIRST_STEPS, rng))
+        for _ in range(2 if self._ample else 3):
+            if self._ample:
+                fits.append(self._likelihood.fit(fits[-1], _SHORT_STEPS, rng))
+            else:
+                start = StateModels.random(*self._size, rng)
+                fits.append(self._likelihood.fit(start, _FIRST_STEPS, rng))
         return StateModels.pooled(fits)
 
     def forecast(self, setting: Setting) -> float:
         """The models' risk in a setting, with an allowance for how much they flatter it."""
         circuit = as_brickwork(setting)
-        with one_blas_thread():
-            tuned = isinstance(setting, CircuitSetting)
-            return self._forecast(circuit) if tuned else self._search.risk(circuit)
+        tuned = isinstance(setting, CircuitSetting)
+        return self._forecast(circuit) if tuned else self._search.risk(circuit)
 
     def _forecast(self, circuit: Brickwork) -> float:
         # Gates are tuned to the models' errors too, so the allowance grows with their number.
@@ -88,12 +84,11 @@ class Learner:
     def finalists(self, known: list[Setting], champion: Setting) -> list[Setting]:
         """Circuits of rising depth, each forecast to beat ``champion`` and the one before it."""
         kept, bar = [], self.forecast(champion)
-        with one_blas_thread():
-            for circuit in self._ladder([as_brickwork(setting) for setting in known]):
-                forecast = self._forecast(circuit)
-                if forecast < bar - self._training.indifference / 4:
-                    kept.append(circuit)
-                    bar = forecast
+        for circuit in self._ladder([as_brickwork(setting) for setting in known]):
+            forecast = self._forecast(circuit)
+            if forecast < bar - self._training.indifference / 4:
+                kept.append(circuit)
+                bar = forecast
         # The shallowest stays, in case the depth of the others is all flattery.
         kept = kept[:1] + kept[1:][1 - _MOST_FINALISTS :]
         return [as_setting(circuit) for circuit in kept]
@@ -132,5 +127,4 @@ class Learner:
 
     def improved(self, setting: Setting) -> Setting:
         """The same circuit, tuned to the latest models."""
-        with one_blas_thread():
-            return as_setting(self._search.improved(as_brickwork(setting)))
+        return as_setting(self._search.improved(as_brickwork(setting)))
