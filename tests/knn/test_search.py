@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bornlearn import QKNeighborsClassifier, find_smallest
+from bornlearn._kernels import kernel, soonest
 from bornlearn._knn.search import median, windowed
 from bornlearn._knn.search.buckets import empty_buckets, fill_buckets
 from bornlearn._knn.search.exact import search_ranks
@@ -282,3 +283,13 @@ def test_the_search_gives_the_same_answers_compiled_or_not(oracle, monkeypatch):
         monkeypatch.setattr(windowed, "soonest", lambda *_, run=run: run)
         found.append(model.search(rows[:41]))
     assert all(map(np.array_equal, *found))
+
+
+def test_python_serves_only_short_jobs_and_not_for_long():
+    @kernel
+    def never_run():
+        pass
+
+    assert soonest(never_run, 0.5) is never_run
+    interpreted = [soonest(never_run, 0.125) is never_run.py_func for _ in range(10)]
+    assert interpreted == [True] * 8 + [False] * 2

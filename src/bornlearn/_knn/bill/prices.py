@@ -141,8 +141,7 @@ def _price(part: Part, memory: str, bits: int) -> _Price:
         return _Price(part.size - 1, part.size - 2)
     if part.kind == "words":
         # The ladder borrows the circuit's own scratch register.
-        read = _read(part, memory, part.width)
-        return read._replace(ancillas=0)
+        return _read(part, memory, part.width)._replace(ancillas=0)
     read = _read(part, memory, bits)
     # The angle, the adder's carry, and whatever the look-up needs.
     return _Price(2 * read.toffolis + 2 * bits, bits + 1 + read.ancillas + read.held, lookups=2)

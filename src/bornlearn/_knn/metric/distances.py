@@ -121,23 +121,19 @@ class ScreenedRows:
     ) -> tuple[np.ndarray, np.ndarray]:
         found = np.full((len(queries), depth), len(self.rows))
         squares = np.full((len(queries), depth), np.inf)
-        with one_blas_thread():
-            for start in range(0, len(queries), _QUERY_BLOCK):
-                block = slice(start, start + _QUERY_BLOCK)
-                self._scan(queries[block], steps[block], found[block], squares[block])
-        return found, squares
-
-    def _scan(
-        self, queries: np.ndarray, steps: np.ndarray, found: np.ndarray, squares: np.ndarray
-    ) -> None:
         probes = np.ones((len(queries), len(self.screen)), np.float32)
         probes[:, :-1] = -2 * queries
         offsets = self.trust * np.vecdot(queries, queries)
         codes = np.rint(queries / steps[:, None])
-        width = _BLOCK // len(queries) // _STRIP * _STRIP
-        for first in range(0, len(self.rows), width):
-            scores = probes @ self.screen[:, first : first + width]
-            _refine(scores, offsets, self.rows, first, codes, steps, found, squares)
+        with one_blas_thread():
+            for start in range(0, len(queries), _QUERY_BLOCK):
+                block = slice(start, start + _QUERY_BLOCK)
+                state = codes[block], steps[block], found[block], squares[block]
+                width = _BLOCK // len(probes[block]) // _STRIP * _STRIP
+                for first in range(0, len(self.rows), width):
+                    scores = probes[block] @ self.screen[:, first : first + width]
+                    _refine(scores, offsets[block], self.rows, first, *state)
+        return found, squares
 
 
 class TreeRows(ScreenedRows):

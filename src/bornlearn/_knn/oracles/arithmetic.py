@@ -32,7 +32,7 @@ class ArithmeticOracle:
         self.encoder = spectrum.whitener / self.unit
         points = rows @ self.encoder
         self.largest = max(points.max(), -points.min())
-        word_bits_for(self.largest)
+        word_bits_for(self.largest)  # Refuses rows that no word can hold.
         self.screened = searchable(points)
 
     def _encode(self, queries: np.ndarray) -> np.ndarray:

@@ -16,10 +16,11 @@ from bornlearn._knn.search.minimum import Neighbors
 from bornlearn._knn.search.schedule import Schedule
 from bornlearn._knn.search.windowed import Check, Precision, search_checked
 
-# Queries share a pass over the table, in groups that hold one float for each query and row. A
-# group with as many queries as there are features takes as much memory as the table.
+# Queries share a pass over the table, in groups that hold one float for each query and row.
 _SMALLEST_GROUP, _LARGEST_GROUP = 8, 32
 _GROUP_FLOATS = 2**18
+# A group may take as much memory as the table, or half as much from this many rows on.
+_LONG_TABLE = 2**19
 _EXACT_FLAGS = Check(np.empty((1, 1, 1)), np.empty((1, 1)), np.empty(0))
 _STATE_ROUNDING = 1e-14
 
@@ -90,7 +91,8 @@ class _Estimated(ABC):
     def search(self, queries: np.ndarray, schedule: Schedule, streams: np.ndarray) -> Neighbors:
         tuning = self._tune(queries, schedule)
         bits = self.slack.amplitude_bits(tuning.units, schedule)
-        group = min(max(queries.shape[1], _SMALLEST_GROUP), _LARGEST_GROUP)
+        group = queries.shape[1] if self.width < _LONG_TABLE else queries.shape[1] // 2
+        group = min(max(group, _SMALLEST_GROUP), _LARGEST_GROUP)
         group = min(max(group, _GROUP_FLOATS // self.width), len(queries))
         buffer = aligned_zeros(group, self.width)
         parts = []

@@ -252,7 +252,7 @@ def _measure(
     # sin² has slope at most 1, so most draws are decided without the exact angle.
     while abs(level - success) < turns * angle[1]:
         weight = _marked_weight(register, target, zone)
-        error = 0.0 if zone == last else len(target.is_member) * strays[zone]
+        error = 0.0 if zone == last else n_rows * strays[zone]
         bound_angle(angle, weight - error, weight + error, n_rows)
         success, zone = math.sin(turns * angle[0]) ** 2, last
     return _draw_marked(register, target, stream) if level < success else (-1, 0)

@@ -196,33 +196,31 @@ class SampledOracle:
         self.runs.append((iterations, len(bits)))
 
 
-def _widest(design: Design) -> Registers:
-    """The registers at the lowest threshold that a search can meet. They only decide a refusal."""
+def _simulable(design: Design) -> Design:
+    """``design``, if its registers at the lowest threshold that a search can meet are small."""
     sizes = design.registers
-    if design.precision is None:
-        return sizes
-    distances = np.sort(design.check(np.arange(len(design.rows))))
-    thresholds = distances[sizes.schedule.n_neighbors - 1 :]
-    lowest = thresholds[np.argmax(thresholds > 0)]
-    return replace(sizes, amplitude_bits=threshold_test(lowest, design.precision, sizes.window)[0])
+    if design.precision is not None:
+        distances = np.sort(design.check(np.arange(len(design.rows))))
+        thresholds = distances[sizes.schedule.n_neighbors - 1 :]
+        lowest = thresholds[np.argmax(thresholds > 0)]
+        bits, _ = threshold_test(lowest, design.precision, sizes.window)
+        sizes = replace(sizes, amplitude_bits=bits)
+    check_simulable(sizes)
+    return design
 
 
 def search_sampled(
     designs: Iterable[Design], streams: np.ndarray, runner: "SamplerRunner"
 ) -> SampledNeighbors:
     """Search for each design in turn, once all of them are known to be small enough."""
-    checked = []
-    for design in designs:
-        check_simulable(_widest(design))
-        checked.append(design)
+    checked = [_simulable(design) for design in designs]
     parts: list[Neighbors] = []
     runs: list[tuple[int, int]] = []
     for first, stream in zip(checked, streams, strict=True):
         rng, calls = np.random.default_rng(int(stream[0])), 0
         pending: Design | None = first
         while pending is not None:
-            check_simulable(_widest(pending))
-            oracle = SampledOracle(pending, runner, rng)
+            oracle = SampledOracle(_simulable(pending), runner, rng)
             rows, distances, spent = oracle.search(stream)
             calls += spent[0]
             runs += oracle.runs

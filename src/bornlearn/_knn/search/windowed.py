@@ -174,6 +174,7 @@ def _sharpen(query: _Query, target: _Target, turns: int, level: float) -> None:
                 known, chance = flag, chance_below(cut, flag, bits, table)
             weight += chance
         bound_angle(angle, weight + sure * (1 - query.stray), weight + sure + strays, n_rows)
+        # If that was not enough, every row is in doubt, which leaves no error.
         low, high, begin, stop, sure, strays = -1.0, math.inf, 0, n_rows, 0, 0.0
 
 
