@@ -34,13 +34,6 @@ class Calls(NamedTuple):
     mean: float
 
 
-class Projection(NamedTuple):
-    """Rows in the learned metric, of shape (rows, 1 or 2), and the code of each one's class."""
-
-    points: np.ndarray
-    codes: np.ndarray
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     """What `compare_knn` returns. Each figure is worked out on first use.
@@ -132,11 +125,11 @@ class Comparison:
         yield EUCLIDEAN, (X - centre) / scale, (queries - centre) / scale
 
     @cached_property
-    def projection(self) -> Projection:
-        """A sample on the plane in which the classes' means differ most, keeping distances."""
+    def projection(self) -> tuple[np.ndarray, np.ndarray]:
+        """Some rows on the plane in which the classes' means differ most, and their `codes`."""
         rows = _shuffled(len(self.X), self.random_state, _DRAWING)[:_DRAWN_ROWS]
         points, codes = self.fitted.whiten(self.X[rows]), self.codes[rows]
-        return Projection(_flatten(points, codes), codes)
+        return _flatten(points, codes), codes
 
     @cached_property
     def calls(self) -> list[Calls]:
