@@ -42,6 +42,11 @@ def read_data(
 
     To predict takes no labels, and only to learn takes the shots' basis: a predictor has its own.
     """
+    if basis is not None and path.is_dir():
+        raise ValueError(
+            f"{path}: a folder holds states to simulate, and takes no --basis; "
+            "put recorded shots in one table or .npz"
+        )
     kept = split_labels(classes)
     with progress("Reading the data"):
         from bornlearn._files.records import holds_shots, load_records

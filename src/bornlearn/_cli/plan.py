@@ -56,8 +56,14 @@ def plan(
     labels: Any = split_labels(classes)
     n_states = None
     if data is not None:
+        from bornlearn._files.records import holds_shots
         from bornlearn._files.states.reading import read_states
 
+        if holds_shots(data):
+            raise ValueError(
+                f"{data}: recorded shots are spent already; run learn on them, "
+                "or plan new ones with --qubits"
+            )
         with progress("Reading the states"):
             files = read_states(data, classes=labels)
         source = files.ensemble()

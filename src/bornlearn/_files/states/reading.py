@@ -142,7 +142,7 @@ def _read_single_states(files: list[Path], path: Path) -> dict[Path, np.ndarray]
         if array.shape not in ((d,), (d, d)) or d.bit_count() != 1:
             raise ValueError(
                 f"{file}: must hold one state, of shape (2**qubits,) or (2**qubits, 2**qubits), "
-                f"got {array.shape}"
+                f"got {array.shape}; recorded shots go in one table or .npz, not in a folder"
             )
     _check_one_width(list(arrays), [len(array).bit_length() - 1 for array in arrays.values()])
     return arrays

@@ -259,6 +259,7 @@ def as_source(source: object) -> Source | Records:
     if not isinstance(source, Source | Records):
         raise ValueError(
             "source must be an Ensemble, a Device, an Apparatus, Records or the pair (States, y), "
-            f"got {type(source).__name__}"
+            f"got {type(source).__name__}; give measured shots as Records(labels, bases, outcomes) "
+            "or Records.from_snapshots(bits, labels)"
         )
     return source

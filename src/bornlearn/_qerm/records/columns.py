@@ -123,7 +123,8 @@ def stacked(name: str, given: Any) -> tuple[NDArray[Any], list[int] | None]:
         rows = np.zeros(0)
     if rows.ndim != 2 or not rows.size or rows.dtype.kind not in "biuf":
         raise ValueError(
-            f"{name} must be numbers of shape (shots, qubits), or a list of such arrays"
+            f"{name} must be numbers of shape (shots, qubits), or a list of such arrays; "
+            "flatten each image of a lattice, and give bit strings to Records or from_counts"
         )
     return rows, sizes
 

@@ -110,7 +110,10 @@ class Records:
             ]
             labels, bases, outcomes, numbers = zip(*rows, strict=True)
         except (AttributeError, ValueError):
-            raise ValueError("counts must be {label: {basis: {bits: count}}}, not empty") from None
+            raise ValueError(
+                "counts must be {label: {basis: {bits: count}}} and not empty, "
+                "as in {'cold': {'ZZ': {'00': 90, '01': 10}}}"
+            ) from None
         return cls(labels, bases, outcomes, numbers, priors=priors)
 
     @classmethod
@@ -129,7 +132,8 @@ class Records:
         Parameters
         ----------
         bits : array of shape (shots, qubits), or a list of them, one for each state
-            0 and 1, or the eigenvalues +1 and −1. Column q is qubit q.
+            0 and 1, or the eigenvalues +1 and −1. Column q is qubit q. Flatten each image of a
+            lattice into one row, since three axes are read as (states, shots, qubits).
         labels, states : sequences, optional
             One for each shot, or for each array of a list.
         basis : str, a sequence of one for each shot or array, or None

@@ -141,7 +141,7 @@ def _from_array(values: Any, name: str, kind: str | None) -> Bank:
     ]
     if d < 2 or d & (d - 1) or array.shape[1:] not in allowed:
         shapes = " or ".join(f"(rows{', 2**qubits' * len(shape)})" for shape in allowed)
-        raise ValueError(f"{name} must have shape {shapes}, got {given}")
+        raise ValueError(f"{name} must have shape {shapes}, got {given}{_if_shots(array)}")
     _check_shape(array.shape, name)
     finite = np.isfinite(array).reshape(len(array), -1).all(axis=1)
     if not finite.all():
@@ -154,9 +154,17 @@ def _from_array(values: Any, name: str, kind: str | None) -> Bank:
     unit = np.abs(norms - 1) <= NORM_TOLERANCE
     if not unit.all():
         row = unit.argmin()
-        raise ValueError(f"{name} must have norm 1, got {norms[row]:.6g} in row {row}")
+        raise ValueError(
+            f"{name} must have norm 1, got {norms[row]:.6g} in row {row}{_if_shots(array)}"
+        )
     vectors /= norms[:, None]
     return Bank.of_each(Vectors(vectors), len(vectors))
+
+
+def _if_shots(array: Any) -> str:
+    """The way out, for an array that was refused as states and looks like measured bits."""
+    bits = array.ndim > 1 and np.isin(array[0], (-1, 0, 1)).all()
+    return "; if these are measured shots, use Records.from_snapshots" if bits else ""
 
 
 def _is_one_matrix(array: Any) -> bool:
