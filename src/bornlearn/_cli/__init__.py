@@ -4,10 +4,12 @@ import atexit
 import gc
 import io
 import sys
+from typing import Annotated
 
 import typer
 
-from bornlearn._cli.console import note
+from bornlearn import __version__
+from bornlearn._cli.console import note, say
 from bornlearn._cli.cost import cost
 from bornlearn._cli.demo import demo
 from bornlearn._cli.evaluate import evaluate
@@ -29,8 +31,24 @@ app = typer.Typer(
 )
 
 for _command in (demo, plan, learn, predict, evaluate, group, knn, cost, sweep):
-    app.command()(_command)
+    # Left to itself, the list of commands cuts each summary off at the end of the line.
+    app.command(short_help=(_command.__doc__ or "").partition("\n")[0])(_command)
 app.add_typer(lab)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"bornlearn {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

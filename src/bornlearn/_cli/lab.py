@@ -107,7 +107,7 @@ def start(
 def ask(
     folder: FolderArgument,
     output: Annotated[
-        Path | None, typer.Option(help="Where to write the files. The default is FOLDER/round-N.")
+        Path | None, typer.Option(help="Where to write the files. The default is FOLDER/round-NN.")
     ] = None,
     qasm: Annotated[int, typer.Option(min=2, max=3, help="The version of OpenQASM.")] = 2,
     as_json: JsonOption = False,
@@ -150,9 +150,9 @@ def ask(
     if as_json:
         _show(experiment, folder, as_json, requests=entries, table=str(table))
         return
-    rows = [(request.name, request.basis or "", request.shots) for request in requests]
+    rows = [(request.name, request.basis or "see circuit", request.shots) for request in requests]
     say_table(("request", "basis", "shots"), rows[:_ROWS_SHOWN])
-    say(f"{len(rows):,} requests are in {table}, beside their circuits.")
+    say(f"Wrote {counted(len(rows), 'request')} to {table}, with a circuit beside it for each.")
     say(f"Alternate the labels in short runs, then: bornlearn lab tell {folder} COUNTS")
 
 
@@ -254,6 +254,8 @@ def _show(experiment: "Experiment", folder: Path, as_json: bool, /, **extra: Any
         say_json(state | so_far | found | extra)
     elif ledger.selection:
         say(f"The experiment is done.\n\n{ledger.selection}")
+        if ledger.selection.strategy == "design":
+            say(f"\n{ledger.selection.predictor.explain()}")
     else:
         waiting = f"{shots:,} shots are wanted, in {counted(len(requests), 'open request')}"
         say(f"Round {ledger.rounds}: {waiting if requests else 'some requests still lack shots'}.")
