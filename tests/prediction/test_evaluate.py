@@ -103,6 +103,7 @@ def test_training_shots_get_no_interval():
     again = bl.evaluate(predictor, part(slice(5, 20), slice(29, None, -1)))
     assert again.risk_interval == (0, 1)
     assert "learned from these very shots" in str(again)
+    assert "did not learn" not in str(again)
     same_states = bl.evaluate(predictor, part(slice(10), slice(30, 60)))
     assert (same_states.withheld, same_states.new_state_interval) == ((), None)
     assert bl.evaluate(predictor, part(slice(10, 20), slice(30))).new_state_interval is not None

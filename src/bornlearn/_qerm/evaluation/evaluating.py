@@ -1,7 +1,6 @@
 """`evaluate`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -181,14 +180,23 @@ def _on_records(
     found = score(predictor, procedure, records, all_states, loss, delta, rng)
     said = found.said
     new_states = None if seen_before else said.new_states
-    assumptions = [*said.assumptions, _HELD_OUT]
+    interval, assumptions, withheld = found.interval, [*said.assumptions], said.withheld
+    repeated = repeated_state(records, predictor.seen, predictor.setting)
+    if repeated is None:
+        assumptions.append(_HELD_OUT)
+    else:
+        reason = (
+            f"the predictor learned from these very shots of the state {records.states[repeated]!r}"
+            ", so the risk flatters it and has no interval; score it on shots that were held out"
+        )
+        interval, new_states, withheld = (0.0, 1.0), None, (reason, *withheld)
     if procedure.most_shots > 1 and not records.named:
         assumptions.append(_ONE_STATE)
     if new_states is not None:
         assumptions += [NEW_STATES, "the predictor learned from none of these states"]
-    result = Evaluation(
+    return Evaluation(
         risk=found.risk,
-        risk_interval=found.interval,
+        risk_interval=interval,
         confusion=_square(predictor, rows, found.observed.confusion(loss.shape)),
         labels=predictor.labels,
         copies=together * records.copies,
@@ -197,23 +205,9 @@ def _on_records(
         scope=said.scope,
         baseline=float((records.priors @ loss).min()),
         assumptions=tuple(assumptions),
-        withheld=said.withheld,
+        withheld=withheld,
         new_state_risk=new_states.risk if new_states else None,
         new_state_interval=new_states.interval if new_states else None,
-    )
-    repeated = repeated_state(records, predictor.seen, predictor.setting)
-    if repeated is None:
-        return result
-    reason = (
-        f"the predictor learned from these very shots of {records.states[repeated]!r}, so the "
-        "risk flatters it and has no interval; score it on shots that were held out"
-    )
-    return replace(
-        result,
-        risk_interval=(0.0, 1.0),
-        withheld=(reason, *result.withheld),
-        new_state_risk=None,
-        new_state_interval=None,
     )
 
 
