@@ -107,3 +107,12 @@ def test_states_are_not_taken_for_snapshots(tmp_path, states):
 def test_shots_of_one_excitation_that_name_their_basis_are_not_vectors(tmp_path):
     np.savez(tmp_path / "w.npz", shots=np.eye(4, dtype=int), labels=list("aabb"), basis="Z")
     assert holds_shots(tmp_path / "w.npz")
+
+
+def test_images_of_a_lattice_are_not_taken_for_states(tmp_path):
+    path, images = tmp_path / "lattice.npz", np.random.default_rng(0).integers(2, size=(6, 4, 4))
+    np.savez(path, snapshots=images, labels=list("aaabbb"), basis="Z")
+    with pytest.raises(ValueError, match=r"lattice\.npz: 6 arrays of 4 × 4 may be images"):
+        load_records(path)
+    np.savez(path, snapshots=images, labels=list("aaabbb"), basis="Z", states=range(6))
+    assert load_records(path)[0].copies == 24

@@ -43,6 +43,7 @@ def test_states_keep_their_order_and_their_labels():
     assert bl.Records.from_snapshots(BITS, LABELS, states=[9, 2, 5, 5]).states == (9, 2, 5)
     assert bl.Records.from_snapshots(BITS, LABELS).states == ("a", "b")
     assert bl.Records.from_snapshots([BITS, BITS]).states == (0, 1)
+    assert bl.Records.from_snapshots([BITS[:3]] * 2, states=["s", "t"]).n_qubits == 3
     assert bl.Records.from_shadows([BITS] * 3, [BITS] * 3, list("aab")).states == (0, 1, 2)
     shared = bl.Records.from_snapshots(BITS, LABELS, states=["run", "x", "run", "y"])
     assert shared.states == ("a/run", "b/run", "x", "y")
@@ -61,6 +62,8 @@ def learn(**options):
         (lambda: bl.Records.from_snapshots([[0, 1], [-1, 1]]), "got 0 in row 0, column 0"),
         (lambda: bl.Records.from_snapshots(np.ones((2, 2))), "may be the bit 1 or the eigenvalue"),
         (lambda: bl.Records.from_snapshots([0, 1]), r"shape \(shots, qubits\)"),
+        (lambda: bl.Records.from_snapshots([BITS[:3]] * 2, [0, 1]), "2 arrays of 3 × 3 may be"),
+        (lambda: bl.Records.from_snapshots(np.array([BITS] * 50)), "images of a lattice"),
         (lambda: bl.Records.from_snapshots(BITS, basis="ZZ"), "3 in all"),
         (lambda: bl.Records.from_snapshots(BITS, states=["s", None, "t", "t"]), r"states\[1\]"),
         (lambda: bl.Records.from_snapshots(BITS, states=["s"]), "must have one length"),

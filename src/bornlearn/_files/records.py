@@ -19,6 +19,7 @@ from bornlearn._files.tables.cells import some
 from bornlearn._files.tables.grid import Grid
 from bornlearn._files.tables.named import Columns, find_columns, meaning
 from bornlearn._files.tables.options import DEFAULT_OPTIONS, TableOptions
+from bornlearn._qerm.records.columns import refuse_images
 from bornlearn._qerm.records.records import Records
 from bornlearn._reading import format_suffix
 
@@ -138,11 +139,15 @@ def _from_arrays(path: Path) -> _Shots:
         raise ValueError(f"{path}: must hold one array of 0 and 1, or of ±1, with a row a shot")
     shots, names = arrays.pop(name), list(arrays)
     bits = shots.reshape(-1, shots.shape[-1])
-    given = {"state": np.arange(len(shots))} if shots.ndim == 3 else {}
+    given = {}
     for role, j in find_columns(list(map(_role, names)), NAMES, (), path).items():
         given[role] = np.atleast_1d(check_kind(path, arrays.pop(names[j]), "biufSU"))
         if len(given[role]) not in (1, len(shots)):
             raise ValueError(f"{path}: {names[j]!r} must have 1 entry or {len(shots):,}")
+    if shots.ndim == 3 and "state" not in given:
+        with errors_at(path):
+            refuse_images([shots.shape[1]] * len(shots), shots.shape[2])
+        given["state"] = np.arange(len(shots))
     counts = np.resize(given.pop("count", 1), len(shots)).repeat(len(bits) // len(shots))
     columns = {
         role: np.array(label_texts(path, array), object).repeat(len(bits) // len(array)).tolist()

@@ -129,6 +129,19 @@ def stacked(name: str, given: Any) -> tuple[NDArray[Any], list[int] | None]:
     return rows, sizes
 
 
+def refuse_images(sizes: list[int], width: int) -> None:
+    """Unnamed arrays that are square, or many and short, may be images of one shot each.
+
+    Reading their rows as independent shots would give a wrong interval.
+    """
+    height = sizes[0]
+    if height > 1 and set(sizes) == {height} and (height == width or len(sizes) > 10 * height):
+        raise ValueError(
+            f"{len(sizes):,} arrays of {height} × {width} may be images of a lattice, or the shots "
+            "of as many states; flatten each image into one row, or name the arrays in states"
+        )
+
+
 def digits(name: str, rows: NDArray[Any], n_values: int) -> Bits:
     """Entries from 0 to ``n_values`` − 1."""
     with np.errstate(invalid="ignore"):

@@ -133,7 +133,7 @@ class Records:
         ----------
         bits : array of shape (shots, qubits), or a list of them, one for each state
             0 and 1, or the eigenvalues +1 and −1. Column q is qubit q. Flatten each image of a
-            lattice into one row, since three axes are read as (states, shots, qubits).
+            lattice into one row. Arrays that could be such images need ``states``.
         labels, states : sequences, optional
             One for each shot, or for each array of a list.
         basis : str, a sequence of one for each shot or array, or None
@@ -147,6 +147,8 @@ class Records:
         <Records: 2 shots in 1 basis on 3 qubits, labels ('ferro', 'para')>
         """
         rows, sizes = columns.stacked("bits", bits)
+        if sizes is not None and states is None:
+            columns.refuse_images(sizes, rows.shape[1])
         if basis is None:
             bases, row_bases = _unknown_basis(rows.shape[1], len(rows))
         elif isinstance(basis, str):
