@@ -73,6 +73,9 @@ def test_a_rerun_replaces_its_own_labels_but_not_those_of_a_folder(tmp_path):
     for label in "ab":
         write_csv(tmp_path / "labels.csv", ["state", "predicted"], [["g=1", label]])
     assert (tmp_path / "labels.csv").read_text() == "state,predicted\ng=1,b\n"
-    (tmp_path / "labels.csv").write_text("file,label\n0.qasm,a\n")
-    with pytest.raises(ValueError, match="holds states or data"):
-        check_target(tmp_path / "labels.csv")
+    for header in ["label", "predicted", "fold"], ["wine type"], ["quality"]:
+        write_csv(tmp_path / "labels.csv", header, [["red, dry"] * len(header), [None]] * 999)
+    for listing in "file,label\n0.qasm,a\n", "States\nfile label\n0.qasm a":
+        (tmp_path / "labels.csv").write_text(listing)
+        with pytest.raises(ValueError, match="holds states or data"):
+            check_target(tmp_path / "labels.csv")

@@ -14,8 +14,9 @@ from bornlearn._reading import FilePath
 from bornlearn._text import printable
 
 _INPUT_NAME = re.compile(r".*\.(qasm[23]?|stim|np[yz]|xlsx)|labels\.(csv|tsv|txt)", re.IGNORECASE)
-# How a selection, a page and a table of predictions begin. A rerun may replace these.
-_OUR_RESULTS = (b"{", b"<", b"state,predicted")
+# How a selection, a page and tables of predictions begin, the last of them a single column.
+# A rerun may replace these.
+_OUR_RESULTS = re.compile(rb'[{<]|(state|label),predicted|(("[^"]*"|[^\s,;|"]+)\n)+[^\n]*\Z')
 _STORES = {
     "an experiment's database": re.compile(rb"SQLite format 3\0"),
     "a sweep's results": re.compile(rb"\W{0,3}format,.*,check\s"),
@@ -30,11 +31,12 @@ def check_target(path: FilePath, inputs: Iterable[FilePath | None] = ()) -> None
     if not target.is_file() or not target.stat().st_size:
         return
     with target.open("rb") as file:
-        start = file.readline(2**12)
-    held = [what for what, pattern in _STORES.items() if pattern.match(start)]
+        start = file.read(2**12)
+    first_line = b"".join(start.splitlines(keepends=True)[:1])
+    held = [what for what, pattern in _STORES.items() if pattern.match(first_line)]
     if _INPUT_NAME.fullmatch(target.name):
         held.append("states or data")
-    if held and not start.startswith(_OUR_RESULTS):
+    if held and not _OUR_RESULTS.match(start):
         raise ValueError(f"{path}: holds {held[0]}; name another file to write, or delete this one")
 
 
