@@ -31,12 +31,12 @@ def bill_text(bill: dict[str, Any]) -> str:
         f"Quantum search: {brief(bill['oracle_calls'])} oracle calls. They are no more than the "
         f"rows from {bill['calls_break_even']['text']}.",
     ]
-    lines = [_wrapped(part) for part in parts]
+    lines = [_wrapped(verdict(bill)), "", *map(_wrapped, parts)]
     for oracle in dict.fromkeys(each["oracle"] for each in bill["estimates"]):
         lines += ["", *_oracle_lines([e for e in bill["estimates"] if e["oracle"] == oracle])]
     for oracle, reason in bill["refused"].items():
         lines += ["", _wrapped(f"The {oracle} oracle has no bill: {reason}.")]
-    lines += ["", *_physical_lines(bill), "", _wrapped(verdict(bill)), "", "Syntheses"]
+    lines += ["", *_physical_lines(bill), "", "Syntheses"]
     lines += [_wrapped(f"{name}: {how}.", "  ") for name, how in bill["syntheses"].items()]
     return "\n".join(lines)
 
