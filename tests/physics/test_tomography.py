@@ -12,7 +12,7 @@ from bornlearn._physics.tomography.circuit_search import Search
 from bornlearn._physics.tomography.fitting import Likelihood, Shots
 from bornlearn._physics.tomography.isometries import Ascent, adjoint, gaussian
 from bornlearn._physics.tomography.models import StateModels
-from bornlearn._physics.tomography.risks import DenseRisk, SampledRisk
+from bornlearn._physics.tomography.risks import DenseRisk, EstimatedRisk
 from bornlearn.circuits.bricks import decompose
 from tests.reference import tomography as slow
 
@@ -176,7 +176,7 @@ def test_the_dense_risk_and_its_slope():
 def test_sampling_estimates_the_dense_risk_and_slope(shape):
     rng = np.random.default_rng(8)
     models, circuit = entangled(N, 3, rng), haar(SHAPES[shape], rng)
-    dense, sampled = DenseRisk(models, PRIORS, LOSS), SampledRisk(models, PRIORS, LOSS, rng)
+    dense, sampled = DenseRisk(models, PRIORS, LOSS), EstimatedRisk(models, PRIORS, LOSS, rng)
 
     def summary(judge):
         turn = adjoint(circuit.matrices) @ judge.slope(circuit, 5.0).conj()

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.extending import intrinsic
+
+from bornlearn._kernels import step
 
 
 @intrinsic
@@ -14,3 +17,9 @@ def popcount(_context: Any, word: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.uint64), emit
+
+
+@step
+def lowest_bit(word: np.uint64) -> int:
+    """The position of the lowest bit that is set."""
+    return popcount(~word & (word - np.uint64(1)))

@@ -1,4 +1,4 @@
-"""From a verdict and a bill to a `Selection`. Every result is built here."""
+"""From a verdict and its cost to a `Selection`. Every result is built here."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -60,7 +60,7 @@ class Verdict(NamedTuple):
         )
 
 
-class Bill(NamedTuple):
+class Spent(NamedTuple):
     """What a result cost."""
 
     copies: int
@@ -69,7 +69,7 @@ class Bill(NamedTuple):
     history: tuple[Progress, ...]
 
 
-def conclude(problem: "Problem", strategy: str, verdict: Verdict, bill: Bill) -> Selection:
+def conclude(problem: "Problem", strategy: str, verdict: Verdict, spent: Spent) -> Selection:
     """The result of a run, or of records."""
     if problem.preparations is not None and problem.preparations.truncation:
         # Truncation moves no risk by more than its size.
@@ -84,18 +84,18 @@ def conclude(problem: "Problem", strategy: str, verdict: Verdict, bill: Bill) ->
     return Selection(
         predictor=verdict.predictor,
         index=verdict.winner,
-        copies=bill.copies,
+        copies=spent.copies,
         epsilon=epsilon,
         delta=problem.delta,
         certified=epsilon <= wanted and not verdict.withheld,
         risk_interval=(low, high),
         strategy=strategy,
-        rounds=bill.rounds,
-        settings=bill.settings,
+        rounds=spent.rounds,
+        settings=spent.settings,
         requested_epsilon=wanted,
         assumptions=(*verdict.assumptions, NEW_STATES) if new_states else verdict.assumptions,
         leaders=verdict.leaders,
-        history=bill.history,
+        history=spent.history,
         uncovered=verdict.uncovered,
         against=verdict.against,
         scope=verdict.scope,

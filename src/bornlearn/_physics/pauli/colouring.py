@@ -12,7 +12,7 @@ import numpy as np
 
 from bornlearn._arrays import Integers, Words
 from bornlearn._kernels import kernel
-from bornlearn._physics.bits import popcount
+from bornlearn._physics.bits import lowest_bit, popcount
 
 EXACT_DEGREES = 2**16
 """Above this many vertices, degrees are counted against a sample."""
@@ -101,11 +101,6 @@ def _first_fit(graph: Graph, order: Integers) -> _Colouring:
 
 
 @kernel
-def _lowest_bit(word: np.uint64) -> int:
-    return popcount(~word & (word - _ONE))
-
-
-@kernel
 def _transpose(marks: Words, order: Integers) -> Words:
     """Bit i of row b is bit b of ``marks[order[i]]``."""
     table = np.zeros((64 * marks.shape[1], (len(order) + 63) // 64), np.uint64)
@@ -113,7 +108,7 @@ def _transpose(marks: Words, order: Integers) -> Words:
         for w in range(marks.shape[1]):
             bits = marks[order[i], w]
             while bits:
-                table[64 * w + _lowest_bit(bits), i >> 6] |= _ONE << np.uint64(i & 63)
+                table[64 * w + lowest_bit(bits), i >> 6] |= _ONE << np.uint64(i & 63)
                 bits &= bits - _ONE
     return table
 
@@ -129,7 +124,7 @@ def _find_conflicts(terms: Words, table: Words, start: int, parity: bool, out: W
     for w in range(len(terms)):
         bits = terms[w]
         while bits:
-            row = np.uint64(64 * w + _lowest_bit(bits))
+            row = np.uint64(64 * w + lowest_bit(bits))
             bits &= bits - _ONE
             rows += 1
             if parity:
@@ -165,7 +160,7 @@ def _extend_span(terms: Words, span: Words, pivots: Integers, rank: int) -> bool
                 span[rank, w] ^= span[r, w]
     for w in range(len(terms)):
         if span[rank, w]:
-            pivots[rank] = 64 * w + _lowest_bit(span[rank, w])
+            pivots[rank] = 64 * w + lowest_bit(span[rank, w])
             return True
     return False
 
@@ -209,7 +204,7 @@ def _fill_groups(
         work += 4 * words
         for j in range(words):
             while free[j]:
-                bit = _lowest_bit(free[j])
+                bit = lowest_bit(free[j])
                 free[j] &= free[j] - _ONE
                 left[j] ^= _ONE << np.uint64(bit)
                 own = terms[order[64 * j + bit]]

@@ -8,7 +8,7 @@ from bornlearn._arrays import Floats
 from bornlearn._physics.tomography.brickwork import Brickwork, Spans, pairs, singles
 from bornlearn._physics.tomography.isometries import Ascent, gaussian, nearest_isometry
 from bornlearn._physics.tomography.models import StateModels
-from bornlearn._physics.tomography.risks import DenseRisk, SampledRisk
+from bornlearn._physics.tomography.risks import DenseRisk, EstimatedRisk
 
 # Amplitudes in all components, from which sampling is the quicker way to judge a shallow circuit.
 _DENSE_AMPLITUDES = 2**17
@@ -26,7 +26,7 @@ class Search:
         self._terms, self._rng = (models, priors, loss), rng
         self._n_qubits = models.n_qubits
         self._small = models.n_amplitudes < _DENSE_AMPLITUDES
-        self._sampled = SampledRisk(models, priors, loss, rng)
+        self._sampled = EstimatedRisk(models, priors, loss, rng)
 
     def risk(self, circuit: Brickwork) -> float:
         """The circuit's risk under its best rule."""
@@ -70,7 +70,7 @@ class Search:
             ascent.step(-slope, rate * min(1.0, 2.5 * (1 - step / steps)))
         return Brickwork(start.spans, ascent.point)
 
-    def _judge(self, circuit: Brickwork) -> DenseRisk | SampledRisk:
+    def _judge(self, circuit: Brickwork) -> DenseRisk | EstimatedRisk:
         return self._sampled if circuit.is_shallow and not self._small else self._dense
 
     @cached_property

@@ -58,7 +58,7 @@ class DenseRisk(_Risk):
         return circuit.slope(amplitudes, pulls.reshape(amplitudes.shape) * amplitudes.conj())
 
 
-class SampledRisk(_Risk):
+class EstimatedRisk(_Risk):
     """From shots of the models, for a shallow circuit on any number of qubits."""
 
     def __init__(

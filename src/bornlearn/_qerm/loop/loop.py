@@ -5,7 +5,7 @@ from os import PathLike
 from typing import Any
 
 from bornlearn._checks import Seed, check_limit, make_rng
-from bornlearn._qerm.conclusion import Bill, conclude
+from bornlearn._qerm.conclusion import Spent, conclude
 from bornlearn._qerm.loop.audit import audit
 from bornlearn._qerm.loop.journal.events import Asked, Closed, Concluded, Planned
 from bornlearn._qerm.loop.journal.journal import Journal
@@ -160,5 +160,5 @@ class Loop:
 
     def _conclude(self, ledger: Ledger, planner: Planner) -> Selection:
         verdict = audit(self.problem, ledger, planner.strategy, planner.verdict())
-        bill = Bill(ledger.copies, ledger.rounds, len(ledger.settings), tuple(ledger.history))
-        return conclude(self.problem, planner.strategy.name, verdict, bill)
+        spent = Spent(ledger.copies, ledger.rounds, len(ledger.settings), tuple(ledger.history))
+        return conclude(self.problem, planner.strategy.name, verdict, spent)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bornlearn._arrays import Floats, Integers, Words
 from bornlearn._kernels import kernel, step
-from bornlearn._physics.bits import popcount
+from bornlearn._physics.bits import lowest_bit, popcount
 from bornlearn._physics.pauli.strings import Paulis, pack_bits
 from bornlearn._qerm.records.meter import Meter
 
@@ -36,11 +36,6 @@ def tally_parities(
 
 
 @step
-def _lowest_bit(word: Any) -> Any:
-    return np.uint64(popcount(~word & (word - np.uint64(1))))
-
-
-@step
 def _find_blocks(x: Words, z: Words, readers: Words, found: Words) -> None:
     """Set the bits of the blocks that measure one string, 64 blocks at a time."""
     for i in range(len(found)):
@@ -49,7 +44,7 @@ def _find_blocks(x: Words, z: Words, readers: Words, found: Words) -> None:
     for w in range(len(x)):
         support = x[w] | z[w]
         while support:
-            bit = _lowest_bit(support)
+            bit = np.uint64(lowest_bit(support))
             support &= support - one
             letter = np.int64(x[w] >> bit & one) + 2 * np.int64(z[w] >> bit & one)
             qubit = 64 * w + np.int64(bit)
@@ -79,7 +74,7 @@ def _tally(
         for i in range(len(found)):
             blocks = found[i]
             while blocks:
-                block = np.uint64(64 * i) + _lowest_bit(blocks)
+                block = np.uint64(64 * i + lowest_bit(blocks))
                 blocks &= blocks - np.uint64(1)
                 first, end = np.uint64(starts[block]), np.uint64(starts[block + np.uint64(1)])
                 if shots and states[first] != state:

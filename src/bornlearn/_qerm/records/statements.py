@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bornlearn._arrays import Floats, Integers
-from bornlearn._qerm.conclusion import Bill, Verdict, conclude, shares_in_words
+from bornlearn._qerm.conclusion import Spent, Verdict, conclude, shares_in_words
 from bornlearn._qerm.counts import Counts
 from bornlearn._qerm.proofs.new_states import UNKNOWN, NewStates
 from bornlearn._qerm.records.drift import change_in_outcomes, change_in_risk
@@ -88,8 +88,8 @@ def confusion_at_priors(chances: Floats, shots: Floats, priors: Floats) -> Integ
 def conclude_records(
     problem: Problem, records: Records, strategy: str, verdict: Verdict
 ) -> Selection:
-    """The result, with the records as its bill."""
+    """The result, with the records as what it cost."""
     history = (Progress(records.copies, min(verdict.epsilon, 1.0), None),)
-    bill = Bill(records.copies, 1, len(records.bases.x), history)
+    spent = Spent(records.copies, 1, len(records.bases.x), history)
     predictor = replace(verdict.predictor, seen=fingerprints(records))
-    return conclude(problem, strategy, verdict._replace(predictor=predictor), bill)
+    return conclude(problem, strategy, verdict._replace(predictor=predictor), spent)
