@@ -88,6 +88,8 @@ GROWING_PYTHON = [
     ("`design`, Ising 12", "copies", SHOTS, "design(bl.datasets.ising(12), max_copies={})"),
     ("`design`, 12 qubits", "labels", LABELS, "design(tilted(300, {}))"),
     ("`design`, matrix product states", "sites", SITES, "design(chains({}))"),
+    ("`design`, 200 sites", "labels", LABELS, "design(chains(200, {}))"),
+    ("`design`, 200 sites", "copies", SHOTS, "design(chains(200), max_copies={})"),
     ("`design(error=0.01)`, 12 qubits", "states", STATES, "design(tilted({}), error=0.01)"),
     ("`design(together=2)`, 12 qubits", "labels", LABELS, "design(tilted(300, {}), together=2)"),
     ("`design`, an `Apparatus`", "preparations", STATES, "design(apparatus({}), max_settings=20)"),

@@ -49,15 +49,16 @@ def tilted(count, n_labels=2):
     return bl.Ensemble.from_vectors(*tilted_vectors(count, n_labels)).as_sample()
 
 
-def chain_tensors(n_sites):
-    """Eight uniform matrix product states of bond 8, around a random tensor for each label."""
-    labels = np.arange(8) % 2
-    sites = rng.normal(size=(2, 8, 2, 8))[labels] + rng.normal(0, 0.5, (8, 8, 2, 8))
+def chain_tensors(n_sites, n_labels=2):
+    """Uniform matrix product states of bond 8: four around a random tensor for each label."""
+    labels = np.arange(4 * n_labels) % n_labels
+    sites = rng.normal(size=(n_labels, 8, 2, 8))[labels]
+    sites += rng.normal(0, 0.5, sites.shape)
     return [[site[:1], *[site] * (n_sites - 2), site[..., :1]] for site in sites], labels
 
 
-def chains(n_sites):
-    return bl.Ensemble.from_mps(*chain_tensors(n_sites))
+def chains(n_sites, n_labels=2):
+    return bl.Ensemble.from_mps(*chain_tensors(n_sites, n_labels))
 
 
 def snapshots(shots, n_sites=100):

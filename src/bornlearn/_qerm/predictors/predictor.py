@@ -201,7 +201,8 @@ class Predictor:
         ----------
         shots : bit strings, an array of bits, counts, or Records of one state
             In an array, column q is qubit q. A stopping rule reads only as far as it needs: in
-            order, or at random from counts. From an iterator it draws no shot more than that.
+            order, or at random from counts. So give sorted shots as counts. From an iterator it
+            draws no shot more than it reads.
         """
         found = combining.of_one_state(self, shots)
         label, copies = self.labels[found.decisions[0]], int(found.copies[0])
