@@ -311,7 +311,8 @@ def test_a_cap_is_kept_at_the_cost_of_the_default_min_shots_and_not_the_certific
 def test_shots_that_cannot_be_made_up_count_for_the_worst(lost, tmp_path):
     """Only the errors stay away, so the shots that are told would show a risk of 0."""
     experiment = bl.Experiment(n_qubits=1, depth=0, max_rounds=2, folder=tmp_path, random_state=0)
-    for share in 1, 0.7:
+    # Shots that are said never to have run are asked for once more, in vain.
+    for share in (1, 0.7) if lost is None else (1, 0.7, 0):
         answers = []
         for request in experiment.ask():
             told = {y: {str(y): int(share * n)} for y, n in request.shots_by_label.items()}

@@ -126,7 +126,7 @@ def ask(
     if not requests:
         _show(experiment, folder, as_json, requests=[], table=None)
         return
-    place = output or folder / f"round-{experiment.loop.journal.read().rounds:02}"
+    place = output or folder / f"round-{experiment.loop.journal.read().asks:02}"
     with progress("Writing the circuits"):
         *circuits, table = write_requests(requests, place, qasm)
     if table.name != TABLE_NAME:
@@ -197,7 +197,7 @@ def tell(
     if missing:
         note(
             f"{missing:,} shots are missing and count as lost, which withholds the certificate. If "
-            "they were never run, repeat this command with --lost 0."
+            "they were never run, repeat this command with --lost 0 before the next ask."
         )
     if not as_json:
         say(f"Stored the counts of {new:,} requests; {len(answers) - new:,} were known already.")

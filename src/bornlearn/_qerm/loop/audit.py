@@ -17,6 +17,7 @@ from bornlearn._qerm.proofs.assumptions import (
     repeats_itself,
     shares_differ,
 )
+from bornlearn._qerm.proofs.new_states import UNKNOWN
 from bornlearn._qerm.settings import Setting
 from bornlearn._qerm.strategies.base import Problem, Strategy
 
@@ -62,7 +63,9 @@ def audit(problem: Problem, ledger: Ledger, strategy: Strategy, verdict: Verdict
             _drifting_risk(ledger, strategy, verdict, alarm),
         )
         for fault in filter(None, faults):
-            verdict = verdict._replace(interval=(0.0, 1.0), leaders=()).withholding(fault)
+            new_states = verdict.new_states and UNKNOWN
+            verdict = verdict._replace(interval=(0.0, 1.0), leaders=(), new_states=new_states)
+            verdict = verdict.withholding(fault)
     return verdict
 
 

@@ -166,14 +166,16 @@ class Experiment:
         ``lost`` is the number of shots that ran but gave no outcome. By default it is whatever the
         labels in ``counts`` lack, with a warning, so give 0 if the rest were never run. Until the
         round is over, the same counts may be told again with ``lost``. Any lost shot withholds the
-        certificate, and the risk interval then allows for the worst.
+        certificate, and the risk interval then allows for the worst. Under ``max_rounds`` or
+        ``max_copies``, it may also end the round at the next `ask`.
         """
         request = self.request(id)
         self.tell_all([(request, request.read(counts))], lost=lost)
         if self.loop.journal.read().unexplained(request):
             warnings.warn(
                 "fewer shots were told than asked for, and the rest count as lost, which withholds "
-                "the certificate; if they were never run, tell the same counts again with lost=0",
+                "the certificate; if they were never run, tell the same counts again with lost=0 "
+                "before the next ask",
                 stacklevel=2,
             )
 

@@ -64,8 +64,7 @@ def learn(
         Hard limits for a queue: on rounds, on distinct settings, and on the shots of each circuit
         that runs. They cost copies and keep the guarantee. On hardware they have defaults, and
         a circuit's shots are a multiple of ``min_shots``, so that a round fits in few jobs.
-        Shots that do not come back are asked for again only within the limits that you state.
-        If any stay missing, the certificate is withheld.
+        Lost shots are asked for again only within the limits that you state.
     qubit_wise : bool, optional
         Use product bases only. That is the default on hardware and for matrix product states.
         A candidate that is itself entangled still needs its gates.

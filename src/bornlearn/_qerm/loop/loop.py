@@ -112,19 +112,21 @@ class Loop:
         budget = max(self.problem.max_copies - ledger.spent, 0)
         record, entropy = self.journal.record, self.terms.entropy
         if ledger.round is not None:
-            make_up = self._make_up(ledger.round, budget)
-            if make_up and self._may_ask_again(ledger.round, ledger.rounds, planner):
+            # Shots that have yet to run were within the limits when they were first asked for.
+            due = ledger.yet_to_run
+            make_up = self._make_up(ledger.round, max(budget, due))
+            if make_up and (due or self._may_ask_again(ledger.round, ledger.rounds, planner)):
                 record(Asked(make_up))
                 return
             if not ledger.copies and ledger.round.exact:
                 raise ValueError("no shot has come back, and the limits leave no room to ask again")
-            kept = ledger.round.thinned(stream(entropy, Use.THINNING, ledger.rounds))
+            kept = ledger.round.thinned(stream(entropy, Use.THINNING, ledger.asks))
             planner.observe(ledger.round.close(kept))
             epsilon, in_doubt = planner.strategy.standing()
             reached, risk = min(float(epsilon), 1.0), planner.strategy.estimate()
             record(Closed(kept, Progress(ledger.copies, reached, in_doubt, risk)))
         make_ups = ledger.rounds - len(ledger.closed) if self._given("max_rounds") else 0
-        batches = planner.ask(budget, stream(entropy, Use.PLANNING, ledger.rounds), make_ups)
+        batches = planner.ask(budget, stream(entropy, Use.PLANNING, ledger.asks), make_ups)
         if not batches:
             record(Concluded(self._conclude(ledger, planner)))
             return

@@ -137,11 +137,16 @@ class Round:
             if self._total(place) or not self.exact
         ]
         missing = sum(quota.total for _, quota in self.shortfall(with_spares=False))
-        if missing:
-            undelivered = sum(map(self.undelivered, chain.from_iterable(self._requests)))
-            return ClosedRound(results, self.lost, missing, self._stated_lost + undelivered)
-        asked_again = sum(each.shots for requests in self._requests for each in requests[1:])
-        return ClosedRound(results, self.lost, 0, max(self.lost, asked_again))
+        changed = sum(map(self._changed, range(len(self.batches))))
+        unknown = self._stated_lost + changed if missing else max(self.lost, changed)
+        return ClosedRound(results, self.lost, missing, unknown)
+
+    def _changed(self, place: int) -> int:
+        """For each key, the more of what the first request lacks and what later ones brought."""
+        first = self._requests[place][0]
+        delivered = self._delivered[first.id]
+        lacking, later = Counter(first.quota.shots) - delivered, self._total(place) - delivered
+        return (lacking | later).total()
 
     def _total(self, place: int) -> Counter[int]:
         first, *later = (self._delivered[request.id] for request in self._requests[place])

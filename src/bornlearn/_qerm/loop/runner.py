@@ -64,7 +64,7 @@ def _schedule(loop: Loop, source: Source) -> None:
     """The jobs are stored first. Drawing them again after some have run would bias the shots."""
     with loop.journal.step(write=True) as ledger:
         if not ledger.jobs:
-            rng = stream(loop.terms.entropy, Use.SCHEDULING, ledger.rounds)
+            rng = stream(loop.terms.entropy, Use.SCHEDULING, ledger.asks)
             loop.journal.record(Scheduled(source.schedule(list(ledger.open.values()), rng)))
 
 
@@ -105,7 +105,7 @@ class _Jobs:
         return [number for number in numbers if sent in (None, number in ledger.tickets)]
 
     def _rng(self, use: Use, number: int) -> np.random.Generator:
-        return stream(self._loop.terms.entropy, use, self._journal.ledger.rounds, number)
+        return stream(self._loop.terms.entropy, use, self._journal.ledger.asks, number)
 
     def _submit_all(self) -> None:
         unsent, ledger = deque(self._pending(sent=False)), self._journal.ledger

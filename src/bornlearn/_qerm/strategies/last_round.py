@@ -100,7 +100,9 @@ class LastRound:
             fresh = self._proof.interval(by_purpose[CHECK].shots, total, unknown)
             interval = min(interval, fresh, key=lambda bounds: bounds[1] - bounds[0])
             predictor = replace(predictor, confusion=predictor.confusion + confusion)
-        new_states = self._sample.score(predictor, by_purpose.get(SampledStates.PURPOSE))
+        # The states' means would lack whichever outcomes went missing.
+        on_sample = None if closed.lost or closed.missing else by_purpose.get(SampledStates.PURPOSE)
+        new_states = self._sample.score(predictor, on_sample)
         return verdict._replace(predictor=predictor, interval=interval, new_states=new_states)
 
     def _own_interval(self, verdict: Verdict) -> Interval | None:

@@ -19,7 +19,10 @@ class Ledger:
 
     def __init__(self, new_request: Callable[[int, Setting, int, Quota], Request]) -> None:
         self._new_request = new_request
-        self.n_events = self.copies = self.rounds = self._lost_copies = 0
+        self.n_events = self.copies = self._lost_copies = 0
+        # Asking for what a laboratory has yet to run is an ask, but no new round.
+        self.asks = self.rounds = 0
+        self._last_asked: list[Request] = []
         self.requests: list[Request] = []
         self.open: dict[int, Request] = {}
         self.told: dict[int, list[Counts]] = {}
@@ -73,6 +76,16 @@ class Ledger:
         """The copies that were told, and those of the shots that were lost."""
         return self.copies + self._lost_copies + (self.round.lost_copies if self.round else 0)
 
+    @property
+    def yet_to_run(self) -> int:
+        """The copies that a laboratory has yet to run, if it has told some and lost none."""
+        if not self.by_hand or self.round is None or self.round.lost:
+            return 0
+        asked = [request for request in self._last_asked if request in self.round]
+        left = sum(request.copies * self.round.undelivered(request) for request in asked)
+        # A laboratory that brings none of what it is asked for must still come to an end.
+        return left if left < sum(request.copies * request.shots for request in asked) else 0
+
     def has_room(self, request: Request) -> bool:
         """Whether an answered request may still get the counts of other labels."""
         if self.round is None or request not in self.round:
@@ -87,13 +100,15 @@ class Ledger:
 
     def _open(self, wanted: list[tuple[int, Quota]]) -> None:
         assert self.round is not None
+        self.asks += 1
+        self.rounds += not self.yet_to_run
         for place, quota in wanted:
             setting = self.round.batches[place].setting
             request = self._new_request(len(self.requests), setting, place, quota)
             self.open[request.id] = request
             self.requests.append(request)
             self.round.open(request)
-        self.rounds += 1
+        self._last_asked = list(self.open.values())
 
     def _take(self, id: int, counts: Counts, lost: int | None) -> None:
         assert self.round is not None
