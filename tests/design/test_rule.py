@@ -57,8 +57,12 @@ def test_every_sum_in_the_dictionary_has_its_plain_value(mixed):
         assert column == pytest.approx(plain - plain.mean(), abs=1e-4)
 
 
-@pytest.mark.parametrize("n_labels", [2, 4])
-def test_the_regression_and_its_left_out_shots_match_plain_refits(n_labels):
+@pytest.mark.parametrize(("n_labels", "as_if_large"), [(2, False), (4, False), (4, True)])
+def test_the_regression_and_its_left_out_shots_match_plain_refits(
+    n_labels, as_if_large, monkeypatch
+):
+    if as_if_large:
+        monkeypatch.setattr(regression, "_LARGE_STEP", 0)
     rng = np.random.default_rng(n_labels)
     columns = np.vstack([np.ones(30), rng.normal(size=(3, 30))])
     table = rng.poisson(3 * np.exp(0.4 * rng.normal(size=(n_labels, 4)) @ columns)).astype(float)

@@ -17,6 +17,8 @@ INTERCEPT_PRECISION = 0.05
 
 _MOST_STEPS = 25
 _MOST_CONJUGATE_STEPS = 10
+# Past this many multiplications a conjugate step is taken in single precision, as it only aims.
+_LARGE_STEP = 3e7
 # In nats: far below what one shot can tell.
 _SETTLED = 0.05
 _FEW_LABELS, _SLACK_A_LABEL = 6, 0.05
@@ -137,12 +139,14 @@ def _newton_step(
     if len(chances) == 2:
         return direction
     basis, expected = contrasts(len(chances)), shots * chances
+    kind = np.float32 if columns.size * len(chances) > _LARGE_STEP else np.float64
+    columns, chances, expected = (np.asarray(each, kind) for each in (columns, chances, expected))
     step, residual = np.zeros_like(gradient), gradient
     size = first_size = np.vdot(residual, direction)
     for _ in range(_MOST_CONJUGATE_STEPS):
         if size <= 0.01 * first_size:
             break
-        moves = (basis.T @ direction) @ columns
+        moves = (basis.T @ direction).astype(kind) @ columns
         moves -= np.einsum("lr,lr->r", chances, moves)
         moves *= expected
         bent = basis @ (moves @ columns.T) + prior * direction
