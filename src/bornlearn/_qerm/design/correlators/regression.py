@@ -139,7 +139,7 @@ def _newton_step(
     if len(chances) == 2:
         return direction
     basis, expected = contrasts(len(chances)), shots * chances
-    kind = np.float32 if columns.size * len(chances) > _LARGE_STEP else np.float64
+    kind: type = np.float32 if columns.size * len(chances) > _LARGE_STEP else np.float64
     columns, chances, expected = (np.asarray(each, kind) for each in (columns, chances, expected))
     step, residual = np.zeros_like(gradient), gradient
     size = first_size = np.vdot(residual, direction)
