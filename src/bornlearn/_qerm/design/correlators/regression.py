@@ -146,7 +146,7 @@ def _newton_step(
     for _ in range(_MOST_CONJUGATE_STEPS):
         if size <= 0.01 * first_size:
             break
-        moves = (basis.T @ direction).astype(kind) @ columns
+        moves: Floats = (basis.T @ direction).astype(kind) @ columns
         moves -= np.einsum("lr,lr->r", chances, moves)
         moves *= expected
         bent = basis @ (moves @ columns.T) + prior * direction
