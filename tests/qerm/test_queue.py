@@ -333,3 +333,11 @@ def test_a_run_without_any_shot_says_so_and_can_still_be_told():
         experiment.ask()
     experiment.tell(request.id, {y: {str(y): n} for y, n in request.shots_by_label.items()})
     assert experiment.selection.certified
+
+
+def test_a_round_is_planned_without_building_its_gates(monkeypatch):
+    monkeypatch.delattr("bornlearn._physics.stabilizer.clifford.diagonalise")
+    candidates = bl.Measurements.from_paulis(["XXXX", "YYYY", "ZZZZ", "XYZX", "YZXZ"])
+    requests = bl.Experiment(candidates, noisy=False, strategy="race").ask()
+    monkeypatch.undo()
+    assert any(request.setting.basis is None for request in requests)

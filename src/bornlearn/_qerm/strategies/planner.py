@@ -103,7 +103,11 @@ class Planner:
         return self._problem.circuits.enlarged(allowed, budget)
 
     def _within_settings(self, batches: list[Batch], kept_back: int) -> list[Batch]:
-        most, settings = self._problem.limits.max_settings or np.inf, set(self._settings_used)
+        most = self._problem.limits.max_settings
+        if most is None:
+            # Comparing entangling settings builds their gates, which takes far longer than a plan.
+            return batches
+        settings = set(self._settings_used)
         for batch in batches:
             if len(settings) + kept_back < most:
                 settings.add(batch.setting)
