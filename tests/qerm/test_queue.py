@@ -338,6 +338,6 @@ def test_a_run_without_any_shot_says_so_and_can_still_be_told():
 def test_a_round_is_planned_without_building_its_gates(monkeypatch):
     monkeypatch.delattr("bornlearn._physics.stabilizer.clifford.diagonalise")
     candidates = bl.Measurements.from_paulis(["XXXX", "YYYY", "ZZZZ", "XYZX", "YZXZ"])
-    requests = bl.Experiment(candidates, noisy=False, strategy="race").ask()
+    requests = bl.Experiment(candidates, noisy=False, strategy="paper").ask()
     monkeypatch.undo()
     assert any(request.setting.basis is None for request in requests)
