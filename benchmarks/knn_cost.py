@@ -1,4 +1,4 @@
-"""The tables of docs/knn-cost.md: ``python benchmarks/knn_cost.py``. It needs the qdk extra."""
+"""The counts behind docs/knn-cost.md: ``python benchmarks/knn_cost.py``. It needs the qdk extra."""
 
 from sklearn import datasets
 
