@@ -95,7 +95,7 @@ def test_other_bases_are_used_rightly_or_refused():
 
 
 def test_a_stopping_rule_reads_only_as_far_as_it_needs():
-    shots = ["01"] * 3 + ["00"] * 500
+    shots = ["01"] * 3 + ["00", "10"] * 250
     assert STOPS.classify(shots)[::2] == ("warm", 3)
     stream = iter(shots)
     assert STOPS.classify(stream).settled

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bornlearn._arrays import Floats, Integers, Mask
+from bornlearn._arrays import Floats, Integers, Mask, Words
 from bornlearn._checks import check_limit
+from bornlearn._physics.pauli.strings import unpack_bits
 from bornlearn._qerm.counts import Counts
 from bornlearn._qerm.predictors.given_shots import are_counts, read_counts, read_shots
 from bornlearn._qerm.predictors.rules import ParityRule, TableRule, bits_read_by
+from bornlearn._qerm.predictors.shot_order import chance_of_order
 from bornlearn._qerm.predictors.stopping import Runs, StoppingRule
 from bornlearn._qerm.records.matching import counts_in
 from bornlearn._qerm.records.records import Records
@@ -29,6 +31,8 @@ MAX_PREDICTION_COPIES = 10**9
 
 _SHOTS_AT_ONCE = 2**18
 _SETTLED = 0.99
+# Chances of a list's order; see "On a list of shots" in docs/appendix/record-proofs.md.
+_SURELY_SORTED, _PERHAPS_SORTED = 1e-9, 0.05
 # Unlike any seed that a learner is likely to have had.
 _RISK_ENTROPY = 2**100 + 2
 
@@ -87,18 +91,40 @@ def of_one_state(predictor: "Predictor", shots: Any) -> Readings:
     if stopping is not None and isinstance(shots, Iterator):
         return _of_stream(predictor, stopping, shots)
     if are_counts(shots):
-        outcomes, counts = read_counts(shots, setting)
-    else:
-        outcomes = read_shots("shots", shots, setting)
-        counts = np.ones(len(outcomes), np.int64)
-        if stopping is not None and len(outcomes):
-            evidence = predictor.evidence(setting, outcomes[: stopping.most_shots])
-            return _readings(predictor, stopping.run(evidence))
+        return _of_counts(predictor, *read_counts(shots, setting))
+    outcomes = read_shots("shots", shots, setting)
+    if stopping is not None and len(outcomes):
+        return _of_list(predictor, stopping, outcomes)
+    return _of_counts(predictor, outcomes, np.ones(len(outcomes), np.int64))
+
+
+def _of_counts(predictor: "Predictor", outcomes: Words, counts: Integers) -> Readings:
     if not counts.any():
         raise ValueError("shots must not be empty")
     nothing = np.zeros(len(counts), np.int64)
     rows = Counts(nothing, outcomes, counts, nothing).take(counts > 0)
-    return _of_all(predictor, {setting: rows}, 1)
+    return _of_all(predictor, {predictor.setting: rows}, 1)
+
+
+def _of_list(predictor: "Predictor", stopping: StoppingRule, outcomes: Words) -> Readings:
+    """In order, unless the order is not one that measuring gives."""
+    evidence = predictor.evidence(predictor.setting, outcomes[: stopping.most_shots])
+    runs = stopping.run(evidence)
+    in_order = _readings(predictor, runs)
+    if runs.shots[0] == len(outcomes):
+        return in_order
+    chance = chance_of_order(unpack_bits(outcomes, predictor.setting.n_bits))
+    if chance > _PERHAPS_SORTED:
+        return in_order
+    shuffled = _of_counts(predictor, outcomes, np.ones(len(outcomes), np.int64))
+    if chance <= _SURELY_SORTED:
+        return shuffled
+    if shuffled.decisions[0] != in_order.decisions[0]:
+        raise ValueError(
+            "shots look sorted, and their order decides the label; pass them as counts, or as "
+            "iter(shots) if they were measured in this order"
+        )
+    return in_order
 
 
 def _of_stream(predictor: "Predictor", stopping: StoppingRule, shots: Iterator[Any]) -> Readings:

@@ -201,8 +201,9 @@ class Predictor:
         ----------
         shots : bit strings, an array of bits, counts, or Records of one state
             In an array, column q is qubit q. A stopping rule reads only as far as it needs: in
-            order, or at random from counts. So give sorted shots as counts. From an iterator it
-            draws no shot more than it reads.
+            order, or at random from counts. A list that was sorted or made from counts is read as
+            counts, or refused if it is too short to tell and its order decides the label. From an
+            iterator the rule draws no shot more than it reads, so it must trust the order.
         """
         found = combining.of_one_state(self, shots)
         label, copies = self.labels[found.decisions[0]], int(found.copies[0])
