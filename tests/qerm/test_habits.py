@@ -136,6 +136,21 @@ def test_a_label_that_lacks_shots_has_lost_them_whatever_came_before(second, los
     assert "went missing" in finished(experiment).withheld[0]
 
 
+@pytest.mark.filterwarnings("ignore:fewer shots were told")
+@pytest.mark.parametrize("explained", [False, True])
+def test_what_is_said_of_one_labels_losses_leaves_anothers(tmp_path, explained):
+    experiment = one_qubit(folder=tmp_path)
+    short, also_short = {0: {"0": experiment.ask()[0].shots_by_label[0] - 3}}, {1: {"1": 5}}
+    experiment.tell(0, short)
+    for _ in range(2):
+        experiment.tell(0, also_short, lost=0)
+    if explained:
+        experiment.tell(0, short, lost=0)
+    found = finished(bl.Experiment.open(tmp_path))
+    assert found.certified == explained
+    assert explained or found.withheld[0].startswith("3 of ")
+
+
 def test_an_empty_label_may_still_be_told():
     experiment = one_qubit()
     whole = {y: {str(y): n} for y, n in experiment.ask()[0].shots_by_label.items()}

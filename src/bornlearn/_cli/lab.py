@@ -197,7 +197,7 @@ def tell(
     if missing:
         note(
             f"{missing:,} shots are missing and count as lost, which withholds the certificate. If "
-            "they were never run, repeat this command with --lost 0 before the next ask."
+            "they were never run, tell the short counts again with --lost 0 before the next ask."
         )
     if not as_json:
         say(f"Stored the counts of {new:,} requests; {len(answers) - new:,} were known already.")

@@ -163,8 +163,8 @@ class Experiment:
         needed is asked for anew. Telling the same counts again changes nothing, and different ones
         are refused.
 
-        ``lost`` is the number of shots that ran but gave no outcome. By default it is whatever the
-        labels in ``counts`` lack, with a warning, so give 0 if the rest were never run. Until the
+        ``lost`` is the number of these labels' shots that ran but gave no outcome. By default it is
+        whatever they lack, with a warning, so give 0 if the rest were never run. Until the
         round is over, the same counts may be told again with ``lost``. Any lost shot withholds the
         certificate, and the risk interval then allows for the worst. Under ``max_rounds`` or
         ``max_copies``, it may also end the round at the next `ask`.
@@ -174,7 +174,7 @@ class Experiment:
         if self.loop.journal.read().unexplained(request):
             warnings.warn(
                 "fewer shots were told than asked for, and the rest count as lost, which withholds "
-                "the certificate; if they were never run, tell the same counts again with lost=0 "
+                "the certificate; if they were never run, tell the short counts again with lost=0 "
                 "before the next ask",
                 stacklevel=2,
             )
@@ -202,7 +202,7 @@ class Experiment:
         lost = None if lost is None else check_count("lost", lost, minimum=0)
         with self.loop.journal.step(write=True) as ledger:
             new: list[tuple[Request, Counts]] = []
-            repeats: dict[Request, Counts] = {}
+            repeats: dict[Request, list[Counts]] = {}
             told: dict[int, list[Counts]] = {}
             for request, given in answers:
                 counts = merged(given)
@@ -211,7 +211,7 @@ class Experiment:
                     earlier.append(counts)
                     new.append((request, counts))
                 else:
-                    repeats[request] = counts.take(slice(0))
+                    repeats.setdefault(request, []).append(_without_shots(counts))
             if new and ledger.jobs:
                 raise ValueError(
                     "a source is part of the way through this round; let learn finish it"
@@ -225,10 +225,16 @@ class Experiment:
         return len(new)
 
 
+def _without_shots(counts: Counts) -> Counts:
+    """A row with a count of 0 for each label or state."""
+    rows = counts.take(np.unique(counts.origins, return_index=True)[1])
+    return rows._replace(counts=np.zeros_like(rows.counts))
+
+
 def _events(
     ledger: Ledger,
     new: list[tuple[Request, Counts]],
-    repeats: dict[Request, Counts],
+    repeats: dict[Request, list[Counts]],
     lost: int | None,
 ) -> list[Told]:
     """The new answers, and what ``lost`` adds to the repeated ones, whose counts are emptied."""
@@ -244,7 +250,7 @@ def _events(
                     "lost must be told before the round is over; these counts were used as if "
                     "whole, so start a new experiment"
                 )
-    answers = new + [(request, repeats[request]) for request in amended]
+    answers = new + [(request, join_counts(repeats[request])) for request in amended]
     return [
         Told(request.id, counts, 0 if place else lost)
         for place, (request, counts) in enumerate(answers)

@@ -59,18 +59,21 @@ class Round:
     def add(self, request: Request, counts: Counts, lost: int | None) -> None:
         """Take counts. ``lost`` is None if nobody has said why any shots are missing.
 
-        A row with a count of 0 says that its label or state was run.
+        A row with a count of 0 says that its label or state was run. ``lost`` speaks only for the
+        labels or states in ``counts``, or for the whole request if there are none.
         """
         shots = _shots_by_key(counts, request.quota)
         self._delivered[request.id].update(shots)
-        self._unstated[request.id].update(shots)
+        named, unstated = set(shots), self._unstated[request.id]
         if not counts.counts.all():
-            self._unstated[request.id].update(keys_of(counts, request.quota).tolist())
+            named.update(keys_of(counts, request.quota).tolist())
             counts = counts.take(counts.counts > 0)
         self._parts[request.batch].append(counts)
-        if lost is not None:
+        if lost is None:
+            unstated.update(named)
+        else:
             self._stated_lost += lost
-            self._unstated[request.id].clear()
+            unstated.difference_update(named or set(unstated))
 
     def ran_whole(self, request: Request) -> None:
         """Note that all of a request was run, even the labels or states that gave no shot."""
