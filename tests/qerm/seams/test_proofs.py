@@ -372,9 +372,9 @@ def test_shares_and_unions_are_the_manuals(name):
 @each_case
 def test_each_statement_fails_with_chance_at_most_delta(name):
     strategy = start(name)
-    claims = list(strategy.proof.claims.values())
-    if strategy.checks != "never":
-        claims += CheckProof(DELTA).claims.values()
+    # A lost shot makes a check follow any strategy.
+    check = CheckProof(DELTA, strategy.interval_share)
+    claims = [*strategy.proof.claims.values(), *check.claims.values()]
     for statement in ("certificate", "interval"):
         assert 0 < sum(c.share for c in claims if c.statement == statement) <= 1 + 1e-12
 
@@ -440,6 +440,6 @@ def test_the_check_is_chernoffs_at_a_quarter_of_delta_a_tail(fault, monkeypatch)
 
 
 def test_lost_shots_of_a_check_count_for_the_worst():
-    low, high = CheckProof(DELTA).interval(200, 60, unknown=10)
+    low, high = CheckProof(DELTA, 0.5).interval(200, 60, unknown=10)
     assert low == pytest.approx(manual.chernoff(200, 50, DELTA / 4)[0])
     assert high == pytest.approx(manual.chernoff(200, 70, DELTA / 4)[1])

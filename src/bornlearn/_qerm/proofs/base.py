@@ -7,9 +7,6 @@ from bornlearn._qerm.proofs.bounds import Interval, chernoff_interval, hoeffding
 
 Statement = Literal["certificate", "interval"]
 
-INTERVAL_SHARE = 0.5
-"""Of delta, for a strategy's own interval. A check has the rest, so either may be reported."""
-
 
 class Claim(NamedTuple):
     """exp(``log_union``) one-tailed bounds, which all hold but with probability ``share`` × δ."""
@@ -26,6 +23,9 @@ class Proof:
     wrong. The shares of one statement add up to at most 1.
     """
 
+    #: Of delta, for its own interval. A check has the rest, so either may be reported.
+    interval_share = 0.5
+
     def __init__(self, delta: float) -> None:
         self.delta = delta
         self.claims: dict[str, Claim] = {}
@@ -38,17 +38,18 @@ class Proof:
         self.claims[name] = Claim(statement, share, log_union)
         return log_union - log(share * self.delta)
 
-    def claim_interval(self, choices: float, share: float = INTERVAL_SHARE) -> float:
+    def claim_interval(self, choices: float) -> float:
         """Claim both tails for each of the ``choices`` that the counts could lead to."""
-        return self.claim("interval", share, log(2 * choices), "interval")
+        return self.claim("interval", self.interval_share, log(2 * choices), "interval")
 
 
 class CheckProof(Proof):
-    """A fixed number of fresh copies of one predictor."""
+    """A fixed number of fresh copies of one predictor, at the share of delta not ``spent``."""
 
-    def __init__(self, delta: float) -> None:
+    def __init__(self, delta: float, spent: float) -> None:
         super().__init__(delta)
-        self._confidence = self.claim_interval(1, 1 - INTERVAL_SHARE)
+        self.interval_share = 1 - spent
+        self._confidence = self.claim_interval(1)
 
     def shots(self, radius: float) -> int:
         """Enough to hold any risk within ``radius``."""

@@ -21,11 +21,13 @@ class FitProof(Proof, ABC):
     tested, each on a fixed number of fresh copies.
     """
 
+    interval_share = 2 / 3
+
     def __init__(self, n_sizes: int, n_tests: int, delta: float) -> None:
         super().__init__(delta)
         self._best_confidence = self.claim("best predictor", 1 / 3, log(n_sizes))
         self._test_confidence = self.claim("tests", 1 / 3, log(n_tests))
-        self._interval_confidence = self.claim_interval(n_tests, 2 / 3)
+        self._interval_confidence = self.claim_interval(n_tests)
 
     @abstractmethod
     def one_deviation(self, n: int) -> float:

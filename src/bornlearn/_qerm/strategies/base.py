@@ -104,6 +104,8 @@ class Strategy:
     name: ClassVar[str]
     #: Where every bound comes from. The strategy itself only plans and counts.
     proof: Proof
+    #: The share of delta that its own interval takes.
+    interval_share = Proof.interval_share
     #: Whether the bounds need just the shots that were asked for, no fewer and no more.
     exact_shots: ClassVar[bool] = True
     #: Whether the bounds allow a batch to be enlarged or left out before it is asked for.

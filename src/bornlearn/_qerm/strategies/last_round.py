@@ -23,7 +23,8 @@ class LastRound:
 
     def __init__(self, strategy: Strategy) -> None:
         self._strategy, problem = strategy, strategy.problem
-        self._proof, self._circuits = CheckProof(problem.delta), problem.circuits
+        self._proof = CheckProof(problem.delta, strategy.interval_share)
+        self._circuits = problem.circuits
         # Under noise the interval may be all that is certified, so it is held to a finer width.
         self._radius = problem.epsilon if problem.noisy else 2 * problem.epsilon
         self._sample = SampledStates(strategy)

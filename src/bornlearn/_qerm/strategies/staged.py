@@ -31,6 +31,7 @@ class FixedFit(Strategy):
 
     name = "fixed"
     proof: FitProof
+    interval_share = FitProof.interval_share
     _n_sizes, _n_tests = 1, 1
 
     def __init__(self, problem: Problem) -> None:
