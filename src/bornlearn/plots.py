@@ -15,7 +15,6 @@ from bornlearn._checks import Seed, make_rng, shown_seed
 from bornlearn._qerm.measurements import Measurements
 from bornlearn._qerm.predictors.phases import PhaseScan
 from bornlearn._qerm.predictors.predictor import Predictor
-from bornlearn._qerm.records.records import Records
 from bornlearn._qerm.selection import Selection
 from bornlearn._report.knn import plots as knn_plots
 from bornlearn._report.knn.comparison import Comparison, compare_knn
@@ -309,7 +308,7 @@ def prediction_page(
     """
     seed = shown_seed(random_state)
     found = Prediction.of(predictor, states, copies, make_rng(seed))
-    return render(prediction_part(found, seed=None if isinstance(states, Records) else seed))
+    return render(prediction_part(found, seed=seed))
 
 
 def knn_page(comparison: Comparison) -> Page:

@@ -23,7 +23,8 @@ COUNTS = {
     "cold": {"XZ": {"00": 4500, "10": 4500, "01": 1000}},
     "warm": {"XZ": {"00": 7200, "11": 2800}},
 }
-PAULI = bl.learn(bl.Measurements.from_paulis(["IZ"]), bl.Records.from_counts(COUNTS)).predictor
+SELECTION = bl.learn(bl.Measurements.from_paulis(["IZ"]), bl.Records.from_counts(COUNTS))
+PAULI = SELECTION.predictor
 STOPS = replace(PAULI, stopping=StoppingRule(np.zeros(2), np.zeros(2), 3.0, 200))
 
 
@@ -102,7 +103,7 @@ def test_a_stopping_rule_reads_only_as_far_as_it_needs():
     assert len(list(stream)) == 500
     assert not STOPS.classify(shots[:2]).settled
     # Counts have no order, so the first key must not be read first.
-    found = [STOPS.classify({"01": 20 + n, "00": 5000}) for n in range(20)]
+    found = [STOPS.classify({"01": 20 + n, "00": 5000}, random_state=n) for n in range(20)]
     assert {(each.label, each.settled, each.copies < 60) for each in found} == {
         ("cold", True, True)
     }

@@ -135,7 +135,7 @@ def test_a_target_error_by_commands(command, tmp_path):
     scored = json.loads(command("evaluate", model, states, "--seed", 0, "--json").out)
     assert scored["test_copies"] == pytest.approx(found["test_copies"], rel=0.2)
     (tmp_path / "shots.csv").write_text("outcome,count\n0,490\n1,10\n")
-    row = json.loads(command("predict", model, tmp_path / "shots.csv", "--json").out)
+    row = json.loads(command("predict", model, tmp_path / "shots.csv", "--seed=0", "--json").out)
     assert (row["settled"], row["copies"] < 100) == ([True], True)
     assert (
         "without --candidates"

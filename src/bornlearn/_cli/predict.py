@@ -53,7 +53,7 @@ def predict(
     if records is not None and copies is not None:
         raise ValueError("--copies is for simulated states; recorded shots are all there")
     check_outputs([model, *paths], output, report)
-    seed = seed if report is None else shown_seed(seed)
+    seed = shown_seed(seed)
     rng = make_rng(seed)
     with progress("Predicting"), errors_at(data):
         if states is not None:
@@ -63,7 +63,7 @@ def predict(
             columns = {"state": found.names, "predicted": found.predicted}
         else:
             assert records is not None
-            found, seed = Prediction.of_records(predictor, records), None
+            found = Prediction.of_records(predictor, records, rng)
             columns = _columns(found)
     note(*notes)
     _summarise(found)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -31,8 +32,8 @@ MAX_PREDICTION_COPIES = 10**9
 
 _SHOTS_AT_ONCE = 2**18
 _SETTLED = 0.99
-# Chances of a list's order; see "On a list of shots" in docs/appendix/record-proofs.md.
-_SURELY_SORTED, _PERHAPS_SORTED = 1e-9, 0.05
+# The chance of a list's order; see "On a user's shots" in docs/appendix/record-proofs.md.
+_SURELY_SORTED = 1e-9
 # Unlike any seed that a learner is likely to have had.
 _RISK_ENTROPY = 2**100 + 2
 
@@ -60,13 +61,15 @@ def _readings(predictor: "Predictor", runs: Runs, lone: Counts | None = None) ->
     return Readings(decisions, probabilities, runs.shots * predictor.setting.copies, settled)
 
 
-def _of_all(predictor: "Predictor", parts: dict[Setting, Counts], n_states: int) -> Readings:
+def _of_all(
+    predictor: "Predictor", parts: dict[Setting, Counts], n_states: int, rng: np.random.Generator
+) -> Readings:
     """From counts by state. A stopping rule reads them in a random order."""
     own = parts[predictor.setting]
     assert own.states is not None
     stopping = predictor.stopping
     if stopping is not None:
-        rng = seeded_by(own.outcomes, own.counts)
+        rng = seeded_by(own.outcomes, own.counts, rng.integers(2**63, size=2))
         rows = shuffled_shots(own.counts, own.states, stopping.most_shots, rng)
         used, places = np.unique(rows, return_inverse=True)
         evidence = predictor.evidence(predictor.setting, own.outcomes[used])[places]
@@ -81,32 +84,36 @@ def _of_all(predictor: "Predictor", parts: dict[Setting, Counts], n_states: int)
     return _readings(predictor, Runs(scores, shots, np.ones(n_states, np.bool_)), own)
 
 
-def of_one_state(predictor: "Predictor", shots: Any) -> Readings:
+def of_one_state(predictor: "Predictor", shots: Any, rng: np.random.Generator) -> Readings:
     """From anything that `Predictor.classify` takes."""
     if isinstance(shots, Records):
         if len(shots.states) > 1:
             raise ValueError("shots must be of one state; predict(records) labels several")
-        return of_records(predictor, shots)
+        return of_records(predictor, shots, rng)
     setting, stopping = predictor.setting, predictor.stopping
     if stopping is not None and isinstance(shots, Iterator):
         return _of_stream(predictor, stopping, shots)
     if are_counts(shots):
-        return _of_counts(predictor, *read_counts(shots, setting))
+        return _of_counts(predictor, *read_counts(shots, setting), rng)
     outcomes = read_shots("shots", shots, setting)
     if stopping is not None and len(outcomes):
-        return _of_list(predictor, stopping, outcomes)
-    return _of_counts(predictor, outcomes, np.ones(len(outcomes), np.int64))
+        return _of_list(predictor, stopping, outcomes, rng)
+    return _of_counts(predictor, outcomes, np.ones(len(outcomes), np.int64), rng)
 
 
-def _of_counts(predictor: "Predictor", outcomes: Words, counts: Integers) -> Readings:
+def _of_counts(
+    predictor: "Predictor", outcomes: Words, counts: Integers, rng: np.random.Generator
+) -> Readings:
     if not counts.any():
         raise ValueError("shots must not be empty")
     nothing = np.zeros(len(counts), np.int64)
     rows = Counts(nothing, outcomes, counts, nothing).take(counts > 0)
-    return _of_all(predictor, {predictor.setting: rows}, 1)
+    return _of_all(predictor, {predictor.setting: rows}, 1, rng)
 
 
-def _of_list(predictor: "Predictor", stopping: StoppingRule, outcomes: Words) -> Readings:
+def _of_list(
+    predictor: "Predictor", stopping: StoppingRule, outcomes: Words, rng: np.random.Generator
+) -> Readings:
     """In order, unless the order is not one that measuring gives."""
     evidence = predictor.evidence(predictor.setting, outcomes[: stopping.most_shots])
     runs = stopping.run(evidence)
@@ -114,9 +121,9 @@ def _of_list(predictor: "Predictor", stopping: StoppingRule, outcomes: Words) ->
     if runs.shots[0] == len(outcomes):
         return in_order
     chance = chance_of_order(unpack_bits(outcomes, predictor.setting.n_bits))
-    if chance > _PERHAPS_SORTED:
+    if chance == 1:
         return in_order
-    shuffled = _of_counts(predictor, outcomes, np.ones(len(outcomes), np.int64))
+    shuffled = _of_counts(predictor, outcomes, np.ones(len(outcomes), np.int64), rng)
     if chance <= _SURELY_SORTED:
         return shuffled
     if shuffled.decisions[0] != in_order.decisions[0]:
@@ -124,11 +131,16 @@ def _of_list(predictor: "Predictor", stopping: StoppingRule, outcomes: Words) ->
             "shots look sorted, and their order decides the label; pass them as counts, or as "
             "iter(shots) if they were measured in this order"
         )
-    return in_order
+    return in_order if shuffled.settled[0] else shuffled
 
 
 def _of_stream(predictor: "Predictor", stopping: StoppingRule, shots: Iterator[Any]) -> Readings:
-    """From no more shots than the rule needs."""
+    """From no more shots than the rule needs, so their order cannot be checked."""
+    if isinstance(shots, chain):
+        raise ValueError(
+            "shots is an itertools.chain, as from Counter.elements(), whose order would mislead a "
+            "stopping rule; pass the counts, or a generator of the shots as they are measured"
+        )
     setting, evidence = predictor.setting, np.zeros((0, len(predictor.labels)))
     for shot in shots:
         outcome = read_shots("shots", [shot], setting)
@@ -166,7 +178,7 @@ def _short(basis: str) -> str:
     return basis if len(basis) <= 24 else f"{basis[:10]}…{basis[-10:]}"
 
 
-def of_records(predictor: "Predictor", records: Records) -> Readings:
+def of_records(predictor: "Predictor", records: Records, rng: np.random.Generator) -> Readings:
     """Each of `Records.states`, from its shots in every basis that the predictor knows."""
     others = [each.setting for each in predictor.witnesses if each.setting.basis]
     parts = {setting: counts_in(records, setting) for setting in others if records.bases_known}
@@ -174,7 +186,7 @@ def of_records(predictor: "Predictor", records: Records) -> Readings:
         parts[predictor.setting] = records.rows.take(slice(0))
     elif predictor.setting not in parts:
         parts[predictor.setting] = own_counts(predictor, records)
-    found = _of_all(predictor, parts, len(records.states))
+    found = _of_all(predictor, parts, len(records.states), rng)
     if not found.copies.all():
         raise refuse_other_bases(predictor, records, int(found.copies.argmin()))
     return found
@@ -202,7 +214,7 @@ def of_states(
         outcomes = bank.measure(predictor.setting, np.repeat(rows, together), rng)
         places = np.arange(len(rows))
         counts = Counts(places, outcomes, np.ones(len(rows), np.int64), places)
-        return _of_all(predictor, {predictor.setting: counts}, len(rows))
+        return _of_all(predictor, {predictor.setting: counts}, len(rows), rng)
     settings = [witness.setting for witness in predictor.witnesses] or [predictor.setting]
     scores = np.tile(procedure.start, (len(rows), 1))
     for turn, setting in enumerate(settings[:shots]):

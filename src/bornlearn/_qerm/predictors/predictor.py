@@ -194,18 +194,21 @@ class Predictor:
             )
         return label_array(self.labels)[self.rule.decide(read_shots("bits", bits, self.setting))]
 
-    def classify(self, shots: Any) -> Classification:
+    def classify(self, shots: Any, *, random_state: Seed = None) -> Classification:
         """Label one state from its shots of `circuit`.
 
         Parameters
         ----------
         shots : bit strings, an array of bits, counts, or Records of one state
             In an array, column q is qubit q. A stopping rule reads only as far as it needs: in
-            order, or at random from counts. A list that was sorted or made from counts is read as
-            counts, or refused if it is too short to tell and its order decides the label. From an
-            iterator the rule draws no shot more than it reads, so it must trust the order.
+            order, or at random from counts. A list that is plainly sorted is read as counts, and
+            one that may be is refused if its order decides the label. From an iterator the rule
+            draws no shot more than it reads, so it must trust the order.
+        random_state : int or Generator, optional
+            For that random order. The certified error is a mean over it, so across many states
+            pass one Generator, and not the same int to each.
         """
-        found = combining.of_one_state(self, shots)
+        found = combining.of_one_state(self, shots, make_rng(random_state))
         label, copies = self.labels[found.decisions[0]], int(found.copies[0])
         return Classification(label, found.probabilities[0], copies, bool(found.settled[0]))
 
@@ -218,8 +221,8 @@ class Predictor:
         ----------
         states : Records, States, vectors, density matrices or circuits
             Of records, only the shots in a basis that the predictor reads count: its own, or for
-            a Pauli string any that agrees with it. A state with none is refused. `States` are
-            spent.
+            a Pauli string any that agrees with it. A state with none is refused. A stopping
+            rule reads them in a random order. `States` are spent.
         copies : int, optional
             Copies of each simulated state. The default is what was certified: one shot, or the
             stopping rule, for which this is a cap. More are combined by their likelihoods in
@@ -249,7 +252,7 @@ class Predictor:
         if isinstance(states, Records):
             if copies is not None:
                 raise ValueError("copies must be left out for records, whose shots are all there")
-            return combining.of_records(self, states)
+            return combining.of_records(self, states, rng)
         bank = states if isinstance(states, States) else as_bank(states)
         if bank.n_qubits != self.n_qubits:
             raise ValueError(f"states must be on {self.n_qubits} qubits, got {bank.n_qubits}")

@@ -29,6 +29,7 @@ class Prediction(NamedTuple):
     given: Sequence[Any]
     readings: Readings
     scan: PhaseScan | None = None
+    depends_on_seed: bool = True
 
     @classmethod
     def of(
@@ -37,20 +38,22 @@ class Prediction(NamedTuple):
         """Label records, or the states of an ensemble."""
         predictor, source = as_predictor(predictor), _check_states(states, copies)
         if isinstance(source, Records):
-            return cls.of_records(predictor, source)
+            return cls.of_records(predictor, source, rng)
         names = source.names or range(len(source))
         labels = [source.labels[label] for label in source.label_of.tolist()]
         found = cls(predictor, names, labels, predictor.read(source.bank, copies, rng))
         return found if source.names is None else found.with_scan(source.bank, copies, rng)
 
     @classmethod
-    def of_records(cls, predictor: Predictor, records: Records) -> "Prediction":
+    def of_records(
+        cls, predictor: Predictor, records: Records, rng: np.random.Generator
+    ) -> "Prediction":
         """Label recorded states."""
-        readings = predictor.read(records, None, None)
+        readings = predictor.read(records, None, rng)
         given = [(*records.labels, None)[label] for label in records.state_labels.tolist()]
         numbers = _along_a_parameter(records.given_names) if records.named else None
         scan = None if numbers is None else scan_records(predictor, records, numbers)
-        return cls(predictor, records.states, given, readings, scan)
+        return cls(predictor, records.states, given, readings, scan, predictor.stopping is not None)
 
     def with_scan(self, bank: Bank, copies: int | None, rng: np.random.Generator) -> "Prediction":
         """Add the phase diagram of simulated states, if they have one. It takes further shots."""

@@ -10,11 +10,8 @@ _MOST_TABULATED = 500
 _MOST_LABELS_TABULATED = 12
 
 
-def prediction_part(found: Prediction, *, seed: int | None) -> Part:
-    """The phase diagram if there is one, the confusion matrix, and each state's label.
-
-    Records have no ``seed``.
-    """
+def prediction_part(found: Prediction, *, seed: int) -> Part:
+    """The phase diagram if there is one, the confusion matrix, and each state's label."""
     predictor, readings, scan = found.predictor, found.readings, found.scan
     sureness = readings.probabilities[np.arange(len(found.names)), readings.decisions]
     columns = found.names, found.predicted, sureness, readings.copies, readings.settled, found.given
@@ -34,5 +31,5 @@ def prediction_part(found: Prediction, *, seed: int | None) -> Part:
         "crossings": [(each, scan.where(each)) for each in scan.crossings] if scan else [],
         "picture": scan and picture(3.2, draw_phases, scan),
     }
-    shown = "none; the records hold every count" if seed is None else seed
+    shown = seed if found.depends_on_seed else "none; the records hold every count"
     return Part("Prediction", "prediction.html", values, shown)
