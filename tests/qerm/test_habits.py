@@ -151,6 +151,47 @@ def test_what_is_said_of_one_labels_losses_leaves_anothers(tmp_path, explained):
     assert explained or found.withheld[0].startswith("3 of ")
 
 
+@pytest.mark.filterwarnings("ignore:fewer shots were told")
+@pytest.mark.parametrize(("priors", "later"), [(None, {}), ("observed", {1: {"1": 5}})])
+def test_a_later_answer_without_the_short_label_explains_nothing(priors, later):
+    experiment = one_qubit(priors=priors)
+    experiment.ask()
+    experiment.tell(0, {0: {"0": 5}})
+    experiment.tell(0, later, lost=0)
+    assert experiment.loop.journal.read().round.lost > 0
+
+
+def test_the_short_label_alone_may_be_told_again():
+    experiment = one_qubit()
+    short, full = {0: {"0": 5}}, {1: {"1": experiment.ask()[0].shots_by_label[1]}}
+    with pytest.warns(UserWarning, match="tell the short counts again"):
+        experiment.tell(0, short | full)
+    experiment.tell(0, short, lost=0)
+    assert finished(experiment).certified
+
+
+def test_a_shortfall_within_the_padding_can_still_be_explained():
+    states = {"a": 0, "b": 1, "c": 1}
+    experiment = bl.Experiment(bl.Measurements.from_paulis(["Z"]), states=states, strategy="fixed")
+    [request] = experiment.ask()
+    counts = {name: {str(states[name]): n - 1} for name, n in request.shots_by_state.items()}
+    with pytest.warns(UserWarning, match="count as lost"):
+        experiment.tell(0, counts)
+    experiment.tell(0, counts, lost=0)
+    assert not experiment.loop.journal.read().closed[0].lost
+
+
+@pytest.mark.filterwarnings("ignore:fewer shots were told")
+def test_each_labels_stated_losses_add_up():
+    experiment = one_qubit()
+    experiment.ask()
+    experiment.tell(0, {0: {"0": 5}}, lost=100)
+    experiment.tell(0, {1: {"1": 5}})
+    for _ in range(2):
+        experiment.tell(0, {1: {"1": 5}}, lost=80)
+    assert finished(experiment).withheld[0].startswith("180 of ")
+
+
 def test_an_empty_label_may_still_be_told():
     experiment = one_qubit()
     whole = {y: {str(y): n} for y, n in experiment.ask()[0].shots_by_label.items()}

@@ -216,7 +216,8 @@ class Experiment:
                 raise ValueError(
                     "a source is part of the way through this round; let learn finish it"
                 )
-            for event in _events(ledger, new, repeats, lost):
+            again = {request: join_counts(parts) for request, parts in repeats.items()}
+            for event in _events(ledger, new, again, lost):
                 self.loop.journal.record(event)
             complete = not ledger.open and ledger.round is not None and ledger.round.is_full()
         # A round that lacks shots waits for `ask`, since further labels may yet be told.
@@ -234,7 +235,7 @@ def _without_shots(counts: Counts) -> Counts:
 def _events(
     ledger: Ledger,
     new: list[tuple[Request, Counts]],
-    repeats: dict[Request, list[Counts]],
+    repeats: dict[Request, Counts],
     lost: int | None,
 ) -> list[Told]:
     """The new answers, and what ``lost`` adds to the repeated ones, whose counts are emptied."""
@@ -242,7 +243,7 @@ def _events(
         return [Told(request.id, counts, None) for request, counts in new]
     amended = [request for request in repeats if ledger.unexplained(request)]
     if not new:
-        lost = max(lost - sum(ledger.stated_lost[request.id] for request in repeats), 0)
+        lost = max(lost - sum(ledger.stated_lost(*repeat) for repeat in repeats.items()), 0)
         if lost and repeats and not amended:
             amended = [each for each in repeats if ledger.round and each in ledger.round][:1]
             if not amended:
@@ -250,7 +251,7 @@ def _events(
                     "lost must be told before the round is over; these counts were used as if "
                     "whole, so start a new experiment"
                 )
-    answers = new + [(request, join_counts(repeats[request])) for request in amended]
+    answers = new + [(request, repeats[request]) for request in amended]
     return [
         Told(request.id, counts, 0 if place else lost)
         for place, (request, counts) in enumerate(answers)
@@ -264,7 +265,9 @@ def _adds_labels(request: Request, earlier: list[Counts], counts: Counts, has_ro
     disjoint = not np.isin(with_shots.origins, filled.origins).any()
     if disjoint and has_room:
         return counts.shots > 0 or not np.isin(counts.origins, whole.origins).all()
-    if any(_same(merged(part.take(part.counts > 0)), with_shots) for part in (whole, *earlier)):
+    same_labels = whole if disjoint else whole.take(np.isin(whole.origins, with_shots.origins))
+    told = (merged(part.take(part.counts > 0)) for part in (same_labels, *earlier))
+    if any(_same(part, with_shots) for part in told):
         return False
     hint = "; its shots are in or its round is over" if disjoint and counts.shots else ""
     if has_room:

@@ -44,7 +44,7 @@ class Round:
         self._requests: list[list[Request]] = [[] for _ in batches]
         self._delivered: dict[int, Counter[int]] = {}
         self._stated_lost = 0
-        # For each request, the keys that were run, of which nobody has said how many were lost.
+        # For each request, the labels or states that were run, with no word on how many were lost.
         self._unstated: dict[int, set[int]] = {}
 
     def __contains__(self, request: Request) -> bool:
@@ -60,20 +60,17 @@ class Round:
         """Take counts. ``lost`` is None if nobody has said why any shots are missing.
 
         A row with a count of 0 says that its label or state was run. ``lost`` speaks only for the
-        labels or states in ``counts``, or for the whole request if there are none.
+        labels or states in ``counts``.
         """
-        shots = _shots_by_key(counts, request.quota)
-        self._delivered[request.id].update(shots)
-        named, unstated = set(shots), self._unstated[request.id]
-        if not counts.counts.all():
-            named.update(keys_of(counts, request.quota).tolist())
-            counts = counts.take(counts.counts > 0)
-        self._parts[request.batch].append(counts)
+        self._delivered[request.id].update(_shots_by_key(counts, request.quota))
+        named = counts.labels if request.quota.by == "any" else keys_of(counts, request.quota)
         if lost is None:
-            unstated.update(named)
+            self._unstated[request.id].update(np.unique(named).tolist())
         else:
             self._stated_lost += lost
-            unstated.difference_update(named or set(unstated))
+            self._unstated[request.id].difference_update(np.unique(named).tolist())
+        with_shots = counts if counts.counts.all() else counts.take(counts.counts > 0)
+        self._parts[request.batch].append(with_shots)
 
     def ran_whole(self, request: Request) -> None:
         """Note that all of a request was run, even the labels or states that gave no shot."""
@@ -85,7 +82,11 @@ class Round:
         # With just the shots asked for, under other labels, none is unaccounted for.
         if delivered.total() == request.shots:
             return 0
-        lacking = (wanted.get(key, 0) - delivered[key] for key in self._unstated[request.id])
+        keys = self._unstated[request.id]
+        if request.quota.by == "any" and keys:
+            # Nothing shows which label lacks the shots, so every one must be spoken for.
+            keys = set(wanted)
+        lacking = (wanted.get(key, 0) - delivered[key] for key in keys)
         return sum(max(shots, 0) for shots in lacking)
 
     @property
@@ -104,8 +105,10 @@ class Round:
         return (Counter(request.quota.shots) - self._delivered[request.id]).total()
 
     def is_full(self) -> bool:
-        """Whether every batch has all its shots."""
-        return not any(self._lacking(place) for place in range(len(self.batches)))
+        """Whether every batch has all its shots, and no shortfall is left to explain."""
+        if any(self._lacking(place) for place in range(len(self.batches))):
+            return False
+        return self.lost == self._stated_lost
 
     def shortfall(self, *, with_spares: bool) -> list[tuple[int, Quota]]:
         """Each batch that still needs shots, and how many to ask for.

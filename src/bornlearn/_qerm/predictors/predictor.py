@@ -236,6 +236,8 @@ class Predictor:
     ) -> Floats:
         """As `predict`, each label's probability, shape (states, labels); see `Classification`.
 
+        For the very run behind `predict`'s labels, give both the same int as ``random_state``.
+
         Examples
         --------
         >>> import bornlearn as bl

@@ -10,7 +10,7 @@ def chance_of_order(bits: Bits) -> float:
     """A bound on the chance that independent shots, one a row, come as tidily ordered as these.
 
     All their distinct orders are equally likely, so it counts those that are as tidy. Sorted
-    jobs that were joined end to end are tidy too.
+    jobs that were joined end to end are tidy too, unless each has only a few shots.
     """
     leftwards, rightwards = _ranks(bits[:, ::-1]), _ranks(bits)
     repeats = np.bincount(leftwards)

@@ -1,6 +1,5 @@
 """The state that an experiment's events add up to. It knows nothing of strategies or files."""
 
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -26,7 +25,7 @@ class Ledger:
         self.requests: list[Request] = []
         self.open: dict[int, Request] = {}
         self.told: dict[int, list[Counts]] = {}
-        self.stated_lost: Counter[int] = Counter()
+        self._stated_losses: list[events.Told] = []
         self.by_hand = False
         self.settings: set[Setting] = set()
         self.round: Round | None = None
@@ -50,7 +49,8 @@ class Ledger:
             case events.Told(request, counts, lost):
                 self.by_hand = True
                 self._take(request, counts, lost)
-                self.stated_lost[request] += lost or 0
+                if lost:
+                    self._stated_losses.append(event)
                 self.open.pop(request, None)
             case events.Closed(kept, progress):
                 assert self.round is not None
@@ -97,6 +97,16 @@ class Ledger:
         if self.round is None or request not in self.round:
             return 0
         return self.round.unexplained(request)
+
+    def stated_lost(self, request: Request, counts: Counts) -> int:
+        """The losses told so far with any of these labels or states, or with none."""
+        origins = set(counts.origins.tolist())
+        return sum(
+            told.lost or 0
+            for told in self._stated_losses
+            if told.request == request.id
+            and (origins.intersection(told.counts.origins.tolist()) or not len(told.counts.origins))
+        )
 
     def _open(self, wanted: list[tuple[int, Quota]]) -> None:
         assert self.round is not None
