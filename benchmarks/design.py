@@ -13,6 +13,7 @@ import pandas as pd
 import stim
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 import bornlearn as bl
 from benchmarks.design_tasks import TUNED, UNTUNED
@@ -203,12 +204,13 @@ def recorded(path):
 
 
 def cpu_time(function, *arguments):
-    """The least of three runs, the first of which warms up."""
+    """The least of three runs, the first of which warms up. An idle second thread would spin."""
     times = []
-    for _ in range(3):
-        start = time.process_time()
-        function(*arguments)
-        times.append(time.process_time() - start)
+    with threadpool_limits(1):
+        for _ in range(3):
+            start = time.process_time()
+            function(*arguments)
+            times.append(time.process_time() - start)
     return min(times)
 
 

@@ -20,7 +20,7 @@ from scipy.stats import unitary_group
 
 import bornlearn as bl
 from benchmarks.design import peer_risks, row
-from benchmarks.width import IMPORTS
+from benchmarks.width import IMPORTS, ONE_THREAD
 from bornlearn._qerm.design.circuits.settings import as_brickwork
 
 SINGLES = [[qubit] for qubit in range(12)]
@@ -93,7 +93,7 @@ def run(sources, budget, seed):
 
 def usage(code):
     """The CPU seconds and peak megabytes of a fresh process."""
-    child = subprocess.Popen([sys.executable, "-c", code])
+    child = subprocess.Popen([sys.executable, "-c", code], env=os.environ | ONE_THREAD)
     _, status, used = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode:

@@ -19,6 +19,7 @@ import numpy as np
 
 import bornlearn as bl
 from benchmarks import grouping
+from benchmarks.width import ONE_THREAD
 
 
 def peak(who=resource.RUSAGE_SELF):
@@ -113,8 +114,7 @@ def rows(data):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path)
-    # Through the environment, so that it also reaches libraries that a row loads late.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    os.environ.update(ONE_THREAD)
     print("| Work | Faster of | Target | Measured | Peak memory |\n|---|---|---|---|---|")
     for work, peer, target, job in rows(parser.parse_args().data):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:

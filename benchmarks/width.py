@@ -14,6 +14,8 @@ from pathlib import Path
 from threading import Timer
 
 IMPORTS = "import numba, pandas, sklearn.base, sklearn.model_selection"
+# Through the environment, so that it reaches every library that a fresh process loads.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 SETUP = "from benchmarks.width_inputs import *; M = bl.Measurements; "
 LONGEST_SECONDS = 300
 
@@ -113,7 +115,7 @@ GROWING_PYTHON = [
 def run(arguments, folder, **environment):
     """A process's wall time, CPU time and peak megabytes."""
     paths = [str(Path(__file__).resolve().parents[1]), *sys.path]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)} | environment
+    environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(paths)} | environment
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
         job = subprocess.Popen(
