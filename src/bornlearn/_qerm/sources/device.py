@@ -43,6 +43,7 @@ class Device(Source):
         One for each circuit.
     sampler : BaseSamplerV2
         A known simulator runs each job with a fresh seed that also depends on ``random_state``.
+        IBM's sampler on a fake back end does so only if its ``seed_simulator`` is set.
     pass_manager : PassManager, optional
         Fits each preparation to the back end, once.
     weights : array of shape (circuits,), optional
