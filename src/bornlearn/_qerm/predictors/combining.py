@@ -69,6 +69,7 @@ def _of_all(
     assert own.states is not None
     stopping = predictor.stopping
     if stopping is not None:
+        # With the counts mixed in, one seed does not read the same places of every sorted table.
         rng = seeded_by(own.outcomes, own.counts, rng.integers(2**63, size=2))
         rows = shuffled_shots(own.counts, own.states, stopping.most_shots, rng)
         used, places = np.unique(rows, return_inverse=True)

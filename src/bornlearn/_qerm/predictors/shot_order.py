@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from bornlearn._arrays import Bits, Integers, Mask
+from bornlearn._qerm.proofs.assumptions import log_orders
 
 
 def chance_of_order(bits: Bits) -> float:
@@ -18,8 +19,7 @@ def chance_of_order(bits: Bits) -> float:
     for steps in (np.diff(leftwards), np.diff(rightwards)):
         for turns in (steps < 0, steps > 0):
             tidy.append(_log_orders_in_stretches(repeats, _pieces(turns)))
-    orders = gammaln(len(bits) + 1) - gammaln(repeats + 1).sum()
-    return float(np.exp(min(0.0, np.log(len(tidy)) + min(tidy) - orders)))
+    return float(np.exp(min(0.0, np.log(len(tidy)) + min(tidy) - log_orders(repeats))))
 
 
 def _ranks(bits: Bits) -> Integers:

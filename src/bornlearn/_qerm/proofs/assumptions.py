@@ -55,6 +55,11 @@ def find_change(sizes: Floats, totals: Floats, alarm: float) -> Change | None:
     return Change(feature, before, after)
 
 
+def log_orders(counts: Integers) -> float:
+    """The logarithm of the number of distinct orders of shots with these counts."""
+    return float(gammaln(counts.sum() + 1) - gammaln(counts + 1).sum())
+
+
 def repeats_itself(blocks: Iterable[tuple[Words, Integers]], alarm: float) -> bool:
     """Whether blocks, each of sorted distinct outcomes and their counts, recur more than by chance.
 
@@ -67,8 +72,7 @@ def repeats_itself(blocks: Iterable[tuple[Words, Integers]], alarm: float) -> bo
         size, content = int(counts.sum()), outcomes.tobytes() + counts.tobytes()
         alike = earlier[size]
         if content in alike:
-            orders = gammaln(size + 1) - gammaln(counts + 1).sum()
-            log_chance = orders + xlogy(counts, counts / size).sum()
+            log_chance = log_orders(counts) + xlogy(counts, counts / size).sum()
             log_stake += np.logaddexp(0, -log_chance - log(len(alike))) - log(2)
         elif alike:
             log_stake -= log(2)

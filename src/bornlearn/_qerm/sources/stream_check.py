@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
-from scipy.special import gammaln
 
 from bornlearn._arrays import Bits, Integers
+from bornlearn._qerm.proofs.assumptions import log_orders
 
 Ask: TypeAlias = Callable[[int], Bits]
 
@@ -51,7 +51,7 @@ class StreamCheck:
         Those shots serve nothing else. Outcomes that are certain show nothing, and do no harm.
         """
         agreed, self._agreed = self._agreed, []
-        agreed.sort(key=lambda each: -_log_orders(_tally(each[1])))
+        agreed.sort(key=lambda each: -log_orders(_tally(each[1])))
         for ask, answer, times in agreed:
             if self.passed:
                 return
@@ -64,7 +64,7 @@ class StreamCheck:
     def _repeat(self, ask: Ask, answer: Bits, times: int) -> None:
         counts = _tally(answer)
         # Given the pooled counts, every order of independent shots is equally likely.
-        while times * _log_orders(counts) - _log_orders(times * counts) > np.log(_FALSE_ALARM):
+        while times * log_orders(counts) - log_orders(times * counts) > np.log(_FALSE_ALARM):
             if not np.array_equal(answer, ask(len(answer))):
                 self.passed = True
                 return
@@ -77,7 +77,3 @@ class StreamCheck:
 
 def _tally(bits: Bits) -> Integers:
     return np.unique(bits, axis=0, return_counts=True)[1]
-
-
-def _log_orders(counts: Integers) -> float:
-    return float(gammaln(counts.sum() + 1) - gammaln(counts + 1).sum())

@@ -25,7 +25,7 @@ class Ledger:
         self.requests: list[Request] = []
         self.open: dict[int, Request] = {}
         self.told: dict[int, list[Counts]] = {}
-        self._stated_losses: list[events.Told] = []
+        self._stated_losses: dict[int, list[tuple[Counts, int]]] = {}
         self.by_hand = False
         self.settings: set[Setting] = set()
         self.round: Round | None = None
@@ -50,7 +50,7 @@ class Ledger:
                 self.by_hand = True
                 self._take(request, counts, lost)
                 if lost:
-                    self._stated_losses.append(event)
+                    self._stated_losses.setdefault(request, []).append((counts, lost))
                 self.open.pop(request, None)
             case events.Closed(kept, progress):
                 assert self.round is not None
@@ -102,10 +102,9 @@ class Ledger:
         """The losses told so far with any of these labels or states, or with none."""
         origins = set(counts.origins.tolist())
         return sum(
-            told.lost or 0
-            for told in self._stated_losses
-            if told.request == request.id
-            and (origins.intersection(told.counts.origins.tolist()) or not len(told.counts.origins))
+            lost
+            for told, lost in self._stated_losses.get(request.id, ())
+            if origins.intersection(told.origins.tolist()) or not len(told.origins)
         )
 
     def _open(self, wanted: list[tuple[int, Quota]]) -> None:
